@@ -1,0 +1,1 @@
+//! Apache Artemis's core protocol, without I/O.
