@@ -1,0 +1,107 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!--
+  The Java half of the interop tests. It is built once per Artemis release, with -Pnewest or
+  -Poldest, into target/RELEASE/classes, beside a file target/RELEASE/classpath that lists the jars.
+-->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>artemis-core-codec</groupId>
+  <artifactId>interop</artifactId>
+  <version>0</version>
+
+  <properties>
+    <maven.compiler.release>17</maven.compiler.release>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+  </properties>
+
+  <profiles>
+    <profile>
+      <id>newest</id>
+      <activation>
+        <activeByDefault>true</activeByDefault>
+      </activation>
+      <properties>
+        <release.name>newest</release.name>
+        <release.sources>**/*.java</release.sources>
+        <artemis.version>2.57.0</artemis.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.artemis</groupId>
+          <artifactId>artemis-server</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.artemis</groupId>
+          <artifactId>artemis-jakarta-client</artifactId>
+          <version>${artemis.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>com.google.code.gson</groupId>
+          <artifactId>gson</artifactId>
+          <version>2.11.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.slf4j</groupId>
+          <artifactId>slf4j-simple</artifactId>
+          <version>2.0.17</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>oldest</id>
+      <properties>
+        <release.name>oldest</release.name>
+        <release.sources>scenario/**/*.java</release.sources>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>artemis-server</artifactId>
+          <version>2.11.0</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
+  <build>
+    <sourceDirectory>java</sourceDirectory>
+    <directory>target/${release.name}</directory>
+    <plugins>
+      <plugin>
+        <artifactId>maven-resources-plugin</artifactId>
+        <version>3.3.1</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.13.0</version>
+        <configuration>
+          <includes>
+            <include>${release.sources}</include>
+          </includes>
+          <proc>none</proc>
+          <compilerArgs>
+            <!-- These two categories judge the manifests and annotations of Artemis's jars. -->
+            <arg>-Xlint:all,-path,-classfile</arg>
+            <arg>-Werror</arg>
+          </compilerArgs>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <executions>
+          <execution>
+            <phase>compile</phase>
+            <goals>
+              <goal>build-classpath</goal>
+            </goals>
+            <configuration>
+              <outputFile>${project.build.directory}/classpath</outputFile>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>
