@@ -1,0 +1,139 @@
+package oracle;
+
+import java.lang.reflect.Field;
+import java.nio.charset.StandardCharsets;
+import java.util.EnumSet;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import javax.transaction.xa.Xid;
+import org.apache.activemq.artemis.api.core.ActiveMQException;
+import org.apache.activemq.artemis.api.core.ActiveMQExceptionType;
+import org.apache.activemq.artemis.api.core.DisconnectReason;
+import org.apache.activemq.artemis.api.core.Message;
+import org.apache.activemq.artemis.api.core.Pair;
+import org.apache.activemq.artemis.api.core.RoutingType;
+import org.apache.activemq.artemis.api.core.SimpleString;
+import org.apache.activemq.artemis.api.core.TransportConfiguration;
+import org.apache.activemq.artemis.core.message.impl.CoreMessage;
+import org.apache.activemq.artemis.core.remoting.impl.netty.NettyConnectorFactory;
+import org.apache.activemq.artemis.core.transaction.impl.XidImpl;
+import org.apache.activemq.artemis.utils.UUID;
+
+/** Values like those of everyday traffic, except for the fields named in {@code instead}. */
+record TypicalValues(Map<String, Object> instead) implements Samples.Values {
+    private static final String ID = "5f1c2a9e-7b3d-11f0-8c42-0242ac110002";
+    private static final String ADDRESS = "orders.eu-west.created";
+    private static final long NOW = 1_767_225_600_000L;
+
+    @Override
+    public long channel(PacketType type) {
+        if (type.name().matches("PING|DISCONNECT(_V.)?|.*TOPOLOGY.*")) {
+            return 0;
+        }
+        return type.name().matches("(CREATESESSION|REATTACH|CONNECT|DISCONNECT_CONSUMER_KILL).*") ? 1 : 10;
+    }
+
+    @Override
+    public Object field(String name, Field field) {
+        if (instead.containsKey(name)) {
+            return instead.get(name);
+        }
+        Class<?> type = field.getType();
+        if (type == boolean.class || type == Boolean.class) {
+            return name.matches("durable|exists|enabled|last|ok.*|reattached|continues|supports_.*"
+                    + "|requires_.*|auto_(commit|create)_.*");
+        } else if (type == int.class || type == Integer.class) {
+            return (int) number(name);
+        } else if (type == long.class || type == Long.class) {
+            return number(name);
+        } else if (type == String.class) {
+            return name.equals("name") ? ID : text(name);
+        } else if (type == SimpleString.class) {
+            return SimpleString.of(text(name));
+        }
+        return switch (name) {
+            case "auth_data" -> ascii("\0guest\0guest-secret");
+            case "chunk" -> ascii("0123456789abcdef".repeat(16));
+            case "exception" -> new ActiveMQException(
+                    ActiveMQExceptionType.ADDRESS_FULL, "AMQ229102: Address \"" + ADDRESS + "\" is full.");
+            case "message" -> message();
+            case "pair" -> new Pair<>(connector("10.0.0.11"), connector("10.0.0.12"));
+            case "queue_names" -> List.of(SimpleString.of("orders.billing"), SimpleString.of("orders.shipping"));
+            case "reason" -> DisconnectReason.REDIRECT;
+            case "routing_type" -> RoutingType.ANYCAST;
+            case "routing_types" -> EnumSet.of(RoutingType.ANYCAST);
+            case "target_connector" -> connector("10.0.0.12");
+            case "xid" -> xid(1);
+            case "xids" -> List.of(xid(1), xid(2));
+            default -> throw new AssertionError("no typical value for " + field);
+        };
+    }
+
+    private static long number(String name) {
+        if (name.endsWith("version")) {
+            return Wire.NEWEST;
+        } else if (name.matches(".*(max_consumers|delay_before_dispatch|group_buckets|ring_size)")) {
+            return -1;
+        }
+        return switch (name) {
+            case "command_id", "last_confirmed_command_id" -> 417;
+            case "confirmation_window_size", "window_size" -> -1;
+            case "connection_ttl", "connection_ttl_millis" -> 60_000;
+            case "consumer_count", "delivery_count", "producer_id" -> 1;
+            case "correlation_id" -> -2;
+            case "credits" -> 32_768;
+            case "default_consumer_window_size", "large_message_size", "message_body_size" -> 1_048_576;
+            case "message_count", "sequence" -> 42;
+            case "message_id" -> 2_147_483_711L;
+            case "min_large_message_size" -> 102_400;
+            case "session_channel_id" -> 10;
+            case "timeout_seconds" -> 300;
+            case "unique_event_id" -> NOW;
+            default -> 0;
+        };
+    }
+
+    private static String text(String name) {
+        return name.endsWith("node_id") ? ID : switch (name) {
+            case "address" -> ADDRESS;
+            case "auth_mechanism" -> "PLAIN";
+            case "client_id", "data" -> "billing-service";
+            case "filter" -> "region = 'eu'";
+            case "key" -> "jms-client-id";
+            case "name", "queue_name" -> "orders.billing";
+            case "password" -> "guest-secret";
+            case "username" -> "guest";
+            default -> null;
+        };
+    }
+
+    private static byte[] ascii(String text) {
+        return text.getBytes(StandardCharsets.US_ASCII);
+    }
+
+    private static Xid xid(int number) {
+        return new XidImpl(ascii("branch-" + number), 131_077, ascii(ID));
+    }
+
+    private static TransportConfiguration connector(String host) {
+        Map<String, Object> parameters = new TreeMap<>(Map.of("host", host, "port", "61616"));
+        return new TransportConfiguration(NettyConnectorFactory.class.getName(), parameters, "artemis");
+    }
+
+    private static CoreMessage message() {
+        CoreMessage message = new CoreMessage(number("message_id"), 256)
+                .setAddress(ADDRESS)
+                .setUserID(new UUID(UUID.TYPE_TIME_BASED, HexFormat.of().parseHex(ID.replace("-", ""))))
+                .setType(Message.TEXT_TYPE)
+                .setDurable(true)
+                .setTimestamp(NOW)
+                .setPriority((byte) 4);
+        message.getBodyBuffer().writeNullableSimpleString(
+                SimpleString.of("{\"order\":184467,\"sku\":\"A-1042\",\"quantity\":3,\"total\":\"59.97 EUR\"}"));
+        message.setRoutingType(RoutingType.ANYCAST);
+        message.putStringProperty("__AMQ_CID", ID).putStringProperty("region", "eu").putIntProperty("attempt", 1);
+        return message;
+    }
+}
