@@ -1,0 +1,256 @@
+//! The macro that turns a packet's declaration into its struct, decoder, encoder and strategy.
+//!
+//! A field's type chooses its encoding. A modifier says when the field is on the wire:
+//!
+//! | Modifier | The field is there |
+//! |---|---|
+//! | `[since 130]` | from that version on |
+//! | `[unless flag]` | if that earlier field is false |
+//! | `[tail 2]` | if any byte remains where that group of fields starts |
+//! | `[rest size]` | always, and takes all but the last `size(version)` bytes |
+//!
+//! A field with `= default` gets a setter and reads as that default when absent. The others are the
+//! arguments of `new`. Write `Name<B>` if those arguments fix the storage.
+
+use core::fmt;
+
+use crate::types::Payload;
+
+/// The expression in brackets if there is one, or else the other.
+macro_rules! either {
+    ([] $otherwise:expr) => {
+        $otherwise
+    };
+    ([$special:expr] $otherwise:expr) => {
+        $special
+    };
+}
+
+/// Sorts the fields into arguments and defaults, and writes `new`.
+macro_rules! constructor {
+    ($name:ident $generic:tt [$($argument:tt)*] [$($value:tt)*] $field:ident: $ty:ty, $($more:tt)*) => {
+        constructor!($name $generic [$($argument)* $field: $ty,] [$($value)* $field,] $($more)*);
+    };
+    ($name:ident $generic:tt $arguments:tt [$($value:tt)*] $field:ident: $ty:ty = $default:expr, $($more:tt)*) => {
+        constructor!($name $generic $arguments [$($value)* $field: $default,] $($more)*);
+    };
+    ($name:ident [] [] $values:tt) => {
+        constructor!(@new $name [] [] $values);
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self::new()
+            }
+        }
+    };
+    ($name:ident $generic:tt $arguments:tt $values:tt) => {
+        constructor!(@new $name $generic $arguments $values);
+    };
+    (@new $name:ident [$($storage:ident)?] [$($argument:tt)*] [$($value:tt)*]) => {
+        impl<$($storage: Storage)?> $name<$($storage)?> {
+            /// A packet whose other fields have their defaults.
+            #[inline]
+            pub fn new($($argument)*) -> Self {
+                Self { $($value)* trailing: Trailing::default() }
+            }
+        }
+    };
+}
+
+/// Nests values in pairs, since proptest's tuples stop at twelve.
+#[cfg(feature = "proptest")]
+macro_rules! pairs {
+    ($last:tt) => { $last };
+    ($first:tt $($more:tt)+) => { ($first, pairs!($($more)+)) };
+}
+
+macro_rules! packets {
+    ($(
+        $(#[$meta:meta])*
+        pub struct $name:ident $(<$storage:ident>)? = ($constant:ident, $role:expr) {$(
+            $(#[$field_meta:meta])*
+            $field:ident: $ty:ty
+            $([rest $trailer:expr])? $([since $since:literal])? $([unless $flag:ident])? $([tail $group:literal])?
+            $(= $default:expr)?,
+        )*}
+    )*) => {$(pastey::paste! {
+        $(#[$meta])*
+        ///
+        #[doc = concat!("Type [`", stringify!($constant), "`](crate::PacketType::", stringify!($constant), ").")]
+        #[doc(alias = "" $constant)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(bound = ""))]
+        #[non_exhaustive]
+        pub struct $name<B: Storage = Bytes> {
+            $(
+                $(#[$field_meta])*
+                $(#[doc = concat!("\n\nOn the wire from version ", $since, ".")])?
+                $(#[doc = concat!("\n\nOn the wire unless `", stringify!($flag), "` is true.")])?
+                $(#[doc = concat!("\n\nIn tail group ", $group, ", which older peers leave out.")])?
+                pub $field: $ty,
+            )*
+            /// How the packet ended on the wire.
+            #[cfg_attr(feature = "serde", serde(skip))]
+            pub trailing: Trailing<B>,
+        }
+
+        constructor!($name [$($storage)?] [] [] $($field: $ty $(= $default)?,)*);
+
+        impl<B: Storage> $name<B> {$($(
+            #[doc = concat!("Sets `", stringify!($field), "`. The default is `", stringify!($default), "`.")]
+            #[inline]
+            #[must_use]
+            pub fn [<with_ $field>](self, $field: $ty) -> Self {
+                Self { $field, ..self }
+            }
+        )?)*}
+
+        with_storage!($name, |this, store| $name {
+            $($field: this.$field.map_storage(store),)*
+            trailing: this.trailing.map_storage(store),
+        });
+
+        impl<B: Storage> fmt::Debug for $name<B> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let fields: &[(&str, &dyn fmt::Debug)] = &[$((stringify!($field), &self.$field)),*];
+                debug_packet(f, stringify!($name), fields, self.trailing.unknown_bytes())
+            }
+        }
+
+        impl<B: Storage> $name<B> {
+            pub(super) const ROLE: Role = Role {
+                layout_depends_on_version: false
+                    $($(|| $since > 0)? $(|| {let _ = $trailer; <$ty>::DEPENDS_ON_VERSION})?)*,
+                ..$role
+            };
+        }
+
+        #[allow(unused_mut, unused_variables, reason = "not every packet has every modifier")]
+        impl<'a> ReadPayload<'a> for $name<&'a [u8]> {
+            const TYPE: PacketType = PacketType::$constant;
+            const ROLE: Role = Self::ROLE;
+
+            #[inline]
+            fn read_payload(mut reader: Reader<'a>, version: Version) -> Result<Self, Fault> {
+                let mut groups = TailGroups::START;
+                $(
+                    let present = true
+                        $(&& version >= Version($since))?
+                        $(&& is_false($flag))?
+                        $(&& groups.has($group, &reader))?;
+                    let name = stringify!($field);
+                    let $field = either!(
+                        [$(reader.field_before(name, $trailer(version), version)?)?]
+                        either!([$(if present { reader.field(name)? } else { $default })?] reader.field(name)?)
+                    );
+                )*
+                Ok(Self { $($field,)* trailing: groups.finish(reader) })
+            }
+        }
+
+        impl<B: Storage> Encode for $name<B> {
+            #[inline]
+            fn packet_type(&self) -> PacketType {
+                PacketType::$constant
+            }
+        }
+
+        #[allow(unused_variables, reason = "not every packet has every modifier")]
+        impl<B: Storage> Layout for $name<B> {
+            #[inline]
+            fn role(&self) -> Option<Role> {
+                Some(Self::ROLE)
+            }
+
+            #[inline]
+            fn write_payload(&self, version: Version, sink: &mut impl Sink) {
+                // A group that didn't come is written all the same if one of its fields was set since.
+                let groups = self.trailing.groups
+                    $($(.max($group * u8::from(self.$field != <$ty>::default())))?)*;
+                $(
+                    if true $(&& version >= Version($since))? $(&& !self.$flag)? $(&& $group <= groups)? {
+                        either!([$({let _ = $trailer; self.$field.write_rest(version, sink)})?] self.$field.write(sink));
+                    }
+                )*
+                // Artemis finds the fields after a message from the frame's end, so nothing may follow.
+                let ends_open = true $($(&& {let _ = $trailer; false})?)*;
+                if ends_open && !self.trailing.unknown.is_empty() {
+                    sink.put(&self.trailing.unknown);
+                }
+            }
+
+            #[inline]
+            fn body(&self) -> &[u8] {
+                None$(.or(self.$field.body()))*.unwrap_or_default()
+            }
+        }
+
+        #[cfg(feature = "proptest")]
+        #[allow(unused_mut, unused_variables, reason = "not every packet has every modifier")]
+        impl Generate for $name {
+            fn strategy(version: Version) -> BoxedStrategy<Self> {
+                #[allow(dead_code, reason = "not every packet has a field with storage")]
+                type B = Bytes;
+                let values = pairs!($((<$ty>::strategy(version)))* (tail_cut()));
+                values.prop_map(move |pairs!($($field)* cut)| {
+                    let mut complete = true;
+                    $(
+                        let present = true
+                            $(&& version >= Version($since))?
+                            $(&& !$flag)?
+                            $(&& { complete &= $group <= cut; complete })?;
+                        $(let $field = if present { $field } else { $default };)?
+                    )*
+                    let cut_short = Trailing { groups: cut, ..Trailing::default() };
+                    Self { $($field,)* trailing: if complete { Trailing::default() } else { cut_short } }
+                }).boxed()
+            }
+        }
+    })*};
+}
+
+/// Everything that a file of declarations needs.
+pub(super) mod prelude {
+    pub(crate) use core::fmt;
+
+    pub(crate) use bytes::Bytes;
+    #[cfg(feature = "proptest")]
+    pub(crate) use proptest::strategy::{BoxedStrategy, Strategy};
+
+    #[cfg(feature = "proptest")]
+    pub(crate) use crate::strategies::{Generate, tail_cut};
+    pub(in crate::packet) use crate::{
+        PacketType, Storage, Version,
+        packet::{
+            declare::{debug_packet, is_false},
+            decode::{ReadPayload, TailGroups},
+            encode::{Encode, Layout},
+            role::*,
+        },
+        storage::with_storage,
+        types::*,
+        wire::{Fault, Reader, Sink, Write},
+    };
+}
+
+/// Also tells the compiler the flag's type before the struct is built.
+#[inline]
+pub(super) fn is_false(flag: bool) -> bool {
+    !flag
+}
+
+pub(super) fn debug_packet(
+    f: &mut fmt::Formatter<'_>,
+    name: &str,
+    fields: &[(&str, &dyn fmt::Debug)],
+    unknown: &[u8],
+) -> fmt::Result {
+    let mut packet = f.debug_struct(name);
+    for (name, value) in fields {
+        packet.field(name, value);
+    }
+    if !unknown.is_empty() {
+        packet.field("trailing", &Payload(unknown));
+    }
+    packet.finish()
+}

@@ -1,0 +1,142 @@
+//! The encoders' leaves. A length is the encoder run against a counter.
+
+use alloc::vec::Vec;
+
+use bytes::BufMut;
+
+use super::Nullable;
+use crate::Version;
+
+/// Where an encoder writes.
+pub trait Sink {
+    fn put(&mut self, bytes: &[u8]);
+
+    /// Writes a value of fixed size.
+    #[inline]
+    fn put_array<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.put(&bytes);
+    }
+
+    /// Writes a message body or chunk, which a vectored write leaves where it is.
+    #[inline]
+    fn put_body(&mut self, bytes: &[u8]) {
+        self.put(bytes);
+    }
+}
+
+impl Sink for Vec<u8> {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// Writes into a caller's buffer, whose room has been checked.
+#[derive(Debug)]
+pub struct Buffer<'a, M>(pub &'a mut M);
+
+impl<M: BufMut> Sink for Buffer<'_, M> {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.0.put_slice(bytes);
+    }
+}
+
+#[derive(Debug)]
+pub struct Counter(usize);
+
+impl Sink for Counter {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        // Only a 32-bit address space holds few enough bytes for a sum of slices to wrap.
+        self.0 = match usize::BITS {
+            64 => self.0.wrapping_add(bytes.len()),
+            _ => self.0.saturating_add(bytes.len()),
+        };
+    }
+}
+
+/// How many bytes `write` produces.
+#[inline]
+pub fn measure(write: impl FnOnce(&mut Counter)) -> usize {
+    let mut counter = Counter(0);
+    write(&mut counter);
+    counter.0
+}
+
+/// A value with one encoding at every version.
+///
+/// Writing can't fail: a length too large for its prefix makes the frame too large as well, and
+/// that is checked before anything is written.
+pub trait Write {
+    fn write(&self, sink: &mut impl Sink);
+
+    #[inline]
+    fn write_tagged(&self, tag: i8, sink: &mut impl Sink) {
+        tag.write(sink);
+        self.write(sink);
+    }
+
+    /// What `write` passes to [`Sink::put_body`].
+    #[inline]
+    fn body(&self) -> Option<&[u8]> {
+        None
+    }
+}
+
+/// The counterpart of [`ParseRest`](super::ParseRest).
+pub trait WriteRest {
+    const DEPENDS_ON_VERSION: bool;
+
+    fn write_rest(&self, version: Version, sink: &mut impl Sink);
+
+    /// What `write_rest` passes to [`Sink::put_body`].
+    #[inline]
+    fn body(&self) -> Option<&[u8]> {
+        None
+    }
+}
+
+macro_rules! write_big_endian {
+    ($($number:ty),*) => {$(
+        impl Write for $number {
+            #[inline]
+            fn write(&self, sink: &mut impl Sink) {
+                sink.put_array(self.to_be_bytes());
+            }
+        }
+    )*};
+}
+
+write_big_endian!(u8, i8, u16, i16, i32, i64, f32, f64);
+
+impl Write for bool {
+    #[inline]
+    fn write(&self, sink: &mut impl Sink) {
+        sink.put_array([if *self { 0xFF } else { 0 }]);
+    }
+}
+
+impl<T: Write + Nullable> Write for Option<T> {
+    #[inline]
+    fn write(&self, sink: &mut impl Sink) {
+        sink.put_array([if self.is_some() { T::PRESENT } else { 0 }]);
+        if let Some(value) = self {
+            value.write(sink);
+        }
+    }
+}
+
+/// An i32 length, then the bytes.
+impl Write for [u8] {
+    #[inline]
+    fn write(&self, sink: &mut impl Sink) {
+        write_length(self.len(), sink);
+        sink.put(self);
+    }
+}
+
+#[inline]
+pub fn write_length(length: usize, sink: &mut impl Sink) {
+    (length as i32).write(sink);
+}
