@@ -18,12 +18,20 @@ final class Fields {
     /** Names that are not simply Java's in snake case, by field or by class and field. */
     private static final Map<String, String> RENAMED = Map.ofEntries(
             Map.entry("body", "chunk"),
+            Map.entry("connectionTTL", "ttl_millis"),
             Map.entry("filterString", "filter"),
-            Map.entry("largeMessage", "message"),
+            Map.entry("largeMessage", "headers"),
             Map.entry("senderID", "producer_id"),
+            Map.entry("sessionChannelID", "session_channel"),
+            Map.entry("windowSize", "confirmation_window_size"),
+            Map.entry("ConnectMessage.authData", "handshake.auth_data"),
+            Map.entry("ConnectMessage.authMechanism", "handshake.mechanism"),
+            Map.entry("ConnectMessage.clientVersion", "handshake.version"),
+            Map.entry("ConnectResponseMessage.serverVersion", "handshake.version"),
             Map.entry("CreateProducerMessage.id", "producer_id"),
             Map.entry("RemoveProducerMessage.id", "producer_id"),
-            Map.entry("SessionCreateConsumerMessage.id", "consumer_id"));
+            Map.entry("SessionCreateConsumerMessage.id", "consumer_id"),
+            Map.entry("SessionReceiveLargeMessage.message", "headers"));
 
     /** Fields that never travel. */
     private static final Set<String> LOCAL = Set.of(

@@ -20,13 +20,13 @@ import org.apache.activemq.artemis.api.core.TransportConfiguration;
 import org.apache.activemq.artemis.core.message.impl.CoreMessage;
 import org.apache.activemq.artemis.core.protocol.core.Packet;
 import org.apache.activemq.artemis.core.protocol.core.impl.PacketImpl;
-import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.MessagePacket;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.MessagePacketI;
 import org.apache.activemq.artemis.utils.UUID;
 import org.apache.activemq.artemis.utils.collections.TypedProperties;
 
 /** Describes Artemis's objects as JSON without loss, in the form that testdata/README.md explains. */
 final class Json {
+    private static final String HANDSHAKE = "handshake.";
     private static final Gson GSON = new GsonBuilder().serializeNulls().disableHtmlEscaping().create();
 
     private Json() { }
@@ -72,6 +72,7 @@ final class Json {
 
     static Map<String, Object> fields(Packet packet) {
         Map<String, Object> fields = new LinkedHashMap<>();
+        Map<String, Object> handshake = new LinkedHashMap<>();
         Fields.of(packet).forEach((name, field) -> {
             Object value = Fields.get(field, packet);
             if (value instanceof ActiveMQException e) {
@@ -80,11 +81,11 @@ final class Json {
                 Pair<?, ?> pair = value == null ? new Pair<>(null, null) : (Pair<?, ?>) value;
                 fields.putAll(object("primary", pair.getA(), "backup", pair.getB()));
             } else if (value instanceof CoreMessage message) {
-                Map<String, Object> description = headers(message);
-                if (packet instanceof MessagePacket) {
-                    description.put("body", value(Wire.written(message.getReadOnlyBodyBuffer())));
-                }
-                fields.put(packet instanceof MessagePacket ? name : "headers", description);
+                fields.put(name, name.equals("headers") ? headers(message)
+                        : object("body", Wire.written(message.getReadOnlyBodyBuffer()), "headers", headers(message)));
+            } else if (name.startsWith(HANDSHAKE)) {
+                handshake.put(name.substring(HANDSHAKE.length()), value(value));
+                fields.put("handshake", handshake);
             } else {
                 fields.put(name, value(value));
             }
@@ -97,7 +98,7 @@ final class Json {
                 "message_id", message.getMessageID(),
                 "address", message.getAddressSimpleString(),
                 "user_id", message.getUserID(),
-                "type", message.getType(),
+                "message_type", message.getType(),
                 "durable", message.isDurable(),
                 "expiration", message.getExpiration(),
                 "timestamp", message.getTimestamp(),

@@ -28,7 +28,7 @@ final class Samples {
         Map<String, Field> fields = Fields.of(packet);
         fields.forEach((name, field) -> Fields.set(field, packet, values.field(name, field)));
         Packet blank = wire.blank(type.code());
-        for (String name : unsent(packet, fields, wire.version)) {
+        for (String name : unsent(packet, wire.version)) {
             Fields.set(fields.get(name), packet, Fields.get(fields.get(name), blank));
         }
 
@@ -41,22 +41,16 @@ final class Samples {
     }
 
     /** The fields that this packet's other values keep off the wire. */
-    private static List<String> unsent(Packet packet, Map<String, Field> fields, int version) {
-        if (fields.containsKey("exit") && (boolean) Fields.get(fields.get("exit"), packet)) {
+    private static List<String> unsent(Packet packet, int version) {
+        Map<String, Object> values = Json.fields(packet);
+        if (Boolean.TRUE.equals(values.get("exit"))) {
             return List.of("pair", "last");
+        } else if (Boolean.TRUE.equals(values.get("continues")) && values.containsKey("message_body_size")) {
+            return List.of("message_body_size");
+        } else if (values.get("handshake") instanceof Map<?, ?> handshake && (int) handshake.get("version") < 0) {
+            return List.of("handshake.version");
         }
-        return switch (packet.getType()) {
-            case PacketImpl.SESS_SEND_CONTINUATION ->
-                    (boolean) Fields.get(fields.get("continues"), packet) ? List.of("message_body_size") : List.of();
-            case PacketImpl.SESS_CREATECONSUMER -> version < 130 ? List.of("priority") : List.of();
-            case PacketImpl.CONNECT -> unlessPositive("client_version", packet, fields);
-            case PacketImpl.CONNECT_RESPONSE -> unlessPositive("server_version", packet, fields);
-            default -> List.of();
-        };
-    }
-
-    private static List<String> unlessPositive(String name, Packet packet, Map<String, Field> fields) {
-        return (int) Fields.get(fields.get(name), packet) > 0 ? List.of() : List.of(name);
+        return values.containsKey("priority") && version < 130 ? List.of("priority") : List.of();
     }
 
     static byte[] random(PacketType type, Wire wire, RandomValues values) {

@@ -54,11 +54,11 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
             return SimpleString.of(text(name));
         }
         return switch (name) {
-            case "auth_data" -> ascii("\0guest\0guest-secret");
+            case "handshake.auth_data" -> ascii("\0guest\0guest-secret");
             case "chunk" -> ascii("0123456789abcdef".repeat(16));
             case "exception" -> new ActiveMQException(
                     ActiveMQExceptionType.ADDRESS_FULL, "AMQ229102: Address \"" + ADDRESS + "\" is full.");
-            case "message" -> message();
+            case "headers", "message" -> message();
             case "pair" -> new Pair<>(connector("10.0.0.11"), connector("10.0.0.12"));
             case "queue_names" -> List.of(SimpleString.of("orders.billing"), SimpleString.of("orders.shipping"));
             case "reason" -> DisconnectReason.REDIRECT;
@@ -79,8 +79,8 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
         }
         return switch (name) {
             case "command_id", "last_confirmed_command_id" -> 417;
-            case "confirmation_window_size", "window_size" -> -1;
-            case "connection_ttl", "connection_ttl_millis" -> 60_000;
+            case "confirmation_window_size" -> -1;
+            case "ttl_millis" -> 60_000;
             case "consumer_count", "delivery_count", "producer_id" -> 1;
             case "correlation_id" -> -2;
             case "credits" -> 32_768;
@@ -88,7 +88,7 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
             case "message_count", "sequence" -> 42;
             case "message_id" -> 2_147_483_711L;
             case "min_large_message_size" -> 102_400;
-            case "session_channel_id" -> 10;
+            case "session_channel" -> 10;
             case "timeout_seconds" -> 300;
             case "unique_event_id" -> NOW;
             default -> 0;
@@ -98,7 +98,7 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
     private static String text(String name) {
         return name.endsWith("node_id") ? ID : switch (name) {
             case "address" -> ADDRESS;
-            case "auth_mechanism" -> "PLAIN";
+            case "handshake.mechanism" -> "PLAIN";
             case "client_id", "data" -> "billing-service";
             case "filter" -> "region = 'eu'";
             case "key" -> "jms-client-id";
