@@ -35,9 +35,8 @@ impl Java {
     /// Starts `class`, such as `scenario.Broker`. Its standard error joins the test's output.
     pub fn start(release: Release, class: &str, arguments: &[&str]) -> Self {
         let profile = format!("{release:?}").to_lowercase();
-        let built = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("tests/interop/target")
-            .join(profile);
+        let built =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop/target").join(profile);
         let jars = fs::read_to_string(built.join("classpath"))
             .expect("the Java side is not built: start these tests with tests/interop/run");
         let classpath = env::join_paths(env::split_paths(&jars).chain([built.join("classes")]));
@@ -68,12 +67,7 @@ impl Java {
                 eprintln!("java: {}", String::from_utf8_lossy(&line));
             }
         });
-        Self {
-            class: class.to_owned(),
-            child,
-            lines,
-            _files: files,
-        }
+        Self { class: class.to_owned(), child, lines, _files: files }
     }
 
     /// Writes one line to its standard input.
