@@ -6,6 +6,10 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+// tests/loom compiles `credit` and `sync` with loom's primitives under this name.
+#[cfg(feature = "std")]
+use std::sync as threading;
+
 // Each module uses only those above it.
 mod open_enum;
 mod packet_type;
@@ -24,8 +28,14 @@ pub mod message;
 
 pub mod packet;
 
+#[cfg(feature = "std")]
+pub mod credit;
+
 pub mod dispatch;
 pub mod large;
+
+#[cfg(feature = "sync")]
+pub mod sync;
 
 #[cfg(feature = "proptest")]
 pub mod strategies;

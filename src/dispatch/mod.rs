@@ -47,6 +47,8 @@
 //! ```
 
 mod credit;
+#[cfg(feature = "std")]
+mod machines;
 mod session;
 
 pub use credit::{CreditHandler, CreditRequestHandler, credit_requests, credits};

@@ -1,0 +1,127 @@
+use crate::credit::InvalidWindow;
+
+/// How many bytes a producer may send ahead of the broker's answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "producerWindowSize")]
+pub struct Window(Option<u32>);
+
+impl Window {
+    /// 64 KiB, as in Artemis.
+    pub const DEFAULT: Self = Self(Some(65_536));
+
+    /// No flow control: nothing is asked for and no send waits, so the broker can't slow the
+    /// producer down.
+    pub const OFF: Self = Self(None);
+
+    /// A window of `bytes`.
+    ///
+    /// # Errors
+    /// Credit is asked for in half windows and travels as an `i32`, so `bytes` must be from 2 to
+    /// `i32::MAX`.
+    pub const fn new(bytes: u32) -> Result<Self, InvalidWindow> {
+        if bytes < 2 || bytes > i32::MAX as u32 {
+            return Err(InvalidWindow(bytes as i64));
+        }
+        Ok(Self(Some(bytes)))
+    }
+
+    /// The size, or `None` if the window is off.
+    pub const fn bytes(self) -> Option<u32> {
+        self.0
+    }
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+/// Reads Java's `producerWindowSize`, where -1 is [`Window::OFF`].
+impl TryFrom<i32> for Window {
+    type Error = InvalidWindow;
+
+    fn try_from(size: i32) -> Result<Self, InvalidWindow> {
+        match size {
+            -1 => Ok(Self::OFF),
+            _ => Self::new(size.try_into().map_err(|_| InvalidWindow(size.into()))?),
+        }
+    }
+}
+
+/// What a send does when there is too little credit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// It waits its turn. [`CreditManager`](super::CreditManager) has an example.
+    #[default]
+    Waiting,
+    /// It goes ahead on a negative balance, and the caller stops sending between
+    /// [`Event::Blocked`](super::Event::Blocked) and the event that ends the block. This suits
+    /// bridges, which can pause their source but can't wait in the middle of a message.
+    ///
+    /// ```
+    /// use artemis_core_codec::SimpleString;
+    /// use artemis_core_codec::credit::{CreditManager, CreditSettings, Event, Mode};
+    /// use std::time::Instant;
+    ///
+    /// let address = SimpleString::from("orders");
+    /// let mut credits = CreditManager::new(CreditSettings::new().with_mode(Mode::Overdraft));
+    /// let producer = credits.producer(&address)?;
+    ///
+    /// // More than the opening balance of one window, yet it succeeds.
+    /// credits.try_acquire(&producer, 100_000, Instant::now())?;
+    /// let request = Event::Request { address: address.clone(), credits: 100_000 };
+    /// assert_eq!(credits.poll_event(), Some(request));
+    /// assert_eq!(credits.poll_event(), Some(Event::Blocked(address.clone())));
+    ///
+    /// credits.handle_grant(&address, 100_000)?;
+    /// assert_eq!(credits.poll_event(), Some(Event::Unblocked(address)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "ClientProducerFlowCallback")]
+    Overdraft,
+}
+
+/// The settings of one session's credit manager.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CreditSettings {
+    /// The window of each address. The default is 64 KiB.
+    pub window: Window,
+    /// The default is [`Mode::Waiting`].
+    pub mode: Mode,
+    /// How many idle addresses keep their balance. An address is idle when it has no producer, no
+    /// waiting send and no request outstanding. The default is 1,000.
+    pub max_idle: usize,
+}
+
+impl CreditSettings {
+    /// The defaults.
+    pub const fn new() -> Self {
+        Self { window: Window::DEFAULT, mode: Mode::Waiting, max_idle: 1_000 }
+    }
+
+    /// Sets [`window`](Self::window).
+    #[must_use]
+    pub const fn with_window(self, window: Window) -> Self {
+        Self { window, ..self }
+    }
+
+    /// Sets [`mode`](Self::mode).
+    #[must_use]
+    pub const fn with_mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Sets [`max_idle`](Self::max_idle).
+    #[must_use]
+    pub const fn with_max_idle(self, max_idle: usize) -> Self {
+        Self { max_idle, ..self }
+    }
+}
+
+impl Default for CreditSettings {
+    fn default() -> Self {
+        Self::new()
+    }
+}
