@@ -34,6 +34,11 @@ pub mod credit;
 pub mod dispatch;
 pub mod large;
 
+pub mod channel;
+
+#[cfg(feature = "tokio")]
+pub mod tokio;
+
 #[cfg(feature = "sync")]
 pub mod sync;
 

@@ -1,0 +1,10 @@
+//! The rules of a conversation, as state machines without I/O. None of them reads a clock: methods
+//! that need the time take it as an argument.
+
+#[cfg(feature = "std")]
+mod keepalive;
+mod version;
+
+#[cfg(feature = "std")]
+pub use keepalive::{BrokerKeepalive, ClientKeepalive, DEFAULT_TTL, TtlExpired};
+pub use version::VersionTracker;

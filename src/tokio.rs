@@ -1,0 +1,129 @@
+//! A codec for [`tokio_util::codec`]'s `Framed`, `FramedRead` and `FramedWrite`.
+
+use std::io;
+
+use bytes::BytesMut;
+use thiserror::Error;
+use tokio_util::codec::{Decoder, Encoder};
+
+use crate::{
+    ChannelId, Encode, EncodeError, Frame, FrameError, Framer, PREAMBLE, Storage, Version,
+};
+
+/// Reads [`Frame`]s, and writes frames or packets.
+///
+/// It yields frames rather than packets, because one frame can change the version that the next is
+/// decoded at. The read buffer grows with the bytes received, never by a length that was promised.
+///
+/// To write a packet, give its channel and the connection's version with it.
+///
+/// ```
+/// use artemis_core_codec::{ChannelId, PacketType, packet::Ping, tokio::FrameCodec};
+/// use tokio_util::codec::{Decoder, Encoder};
+///
+/// let mut wire = bytes::BytesMut::new();
+/// FrameCodec::client().encode((ChannelId::PING, None, Ping::new(60_000)), &mut wire)?;
+/// assert!(wire.starts_with(b"ARTEMIS"));
+///
+/// let frame = FrameCodec::broker().decode(&mut wire)?.expect("one whole frame");
+/// assert_eq!(frame.packet_type(), PacketType::PING);
+/// # Ok::<(), artemis_core_codec::tokio::CodecError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FrameCodec {
+    framer: Framer,
+    owes_preamble: bool,
+}
+
+/// Reading or writing through a [`FrameCodec`] failed.
+#[derive(Debug, Error)]
+#[non_exhaustive]
+pub enum CodecError {
+    /// The transport failed. Close the connection.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The stream can't be cut into frames any more. Close the connection.
+    #[error(transparent)]
+    Frame(#[from] FrameError),
+    /// A packet can't be encoded. None of it was written.
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+}
+
+impl FrameCodec {
+    /// For the end that connects. It writes the [`PREAMBLE`] before its first frame.
+    #[inline]
+    pub const fn client() -> Self {
+        Self { framer: Framer::new(), owes_preamble: true }
+    }
+
+    /// For the end that accepts.
+    #[inline]
+    pub const fn broker() -> Self {
+        Self { framer: Framer::new(), owes_preamble: false }
+    }
+
+    /// The same codec with another [limit](Self::set_max_frame_size).
+    #[must_use]
+    pub fn with_max_frame_size(mut self, size: usize) -> Self {
+        self.set_max_frame_size(size);
+        self
+    }
+
+    /// Refuses incoming frames of more than `size` bytes, from the next frame on.
+    pub fn set_max_frame_size(&mut self, size: usize) {
+        self.framer.set_max_frame_size(size);
+    }
+
+    #[inline]
+    fn open(&mut self, out: &mut BytesMut) {
+        if core::mem::take(&mut self.owes_preamble) {
+            out.extend_from_slice(PREAMBLE);
+        }
+    }
+}
+
+impl Decoder for FrameCodec {
+    type Item = Frame;
+    type Error = CodecError;
+
+    #[inline]
+    fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, CodecError> {
+        Ok(self.framer.split_shared(input)?)
+    }
+
+    fn decode_eof(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, CodecError> {
+        let frame = self.decode(input)?;
+        if frame.is_none() {
+            self.framer.finish(input)?;
+        }
+        Ok(frame)
+    }
+}
+
+/// Forwards a frame as it is.
+impl<B: Storage> Encoder<Frame<B>> for FrameCodec {
+    type Error = CodecError;
+
+    #[inline]
+    fn encode(&mut self, frame: Frame<B>, out: &mut BytesMut) -> Result<(), CodecError> {
+        self.open(out);
+        out.extend_from_slice(frame.as_bytes());
+        Ok(())
+    }
+}
+
+/// Writes a packet to a channel, at a [`Version`] or `None`.
+impl<V: Into<Option<Version>>, P: Encode> Encoder<(ChannelId, V, P)> for FrameCodec {
+    type Error = CodecError;
+
+    #[inline]
+    fn encode(
+        &mut self,
+        (channel, version, packet): (ChannelId, V, P),
+        out: &mut BytesMut,
+    ) -> Result<(), CodecError> {
+        self.open(out);
+        Ok(packet.encode(channel, version, out)?)
+    }
+}
