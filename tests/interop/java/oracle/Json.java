@@ -10,8 +10,11 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import javax.transaction.xa.Xid;
 import org.apache.activemq.artemis.api.core.ActiveMQException;
+import org.apache.activemq.artemis.api.core.ActiveMQExceptionType;
 import org.apache.activemq.artemis.api.core.DisconnectReason;
 import org.apache.activemq.artemis.api.core.Pair;
 import org.apache.activemq.artemis.api.core.RoutingType;
@@ -27,6 +30,7 @@ import org.apache.activemq.artemis.utils.collections.TypedProperties;
 /** Describes Artemis's objects as JSON without loss, in the form that testdata/README.md explains. */
 final class Json {
     private static final String HANDSHAKE = "handshake.";
+    private static final Pattern FOLDED_CODE = Pattern.compile("(.*), code:(\\w+)", Pattern.DOTALL);
     private static final Gson GSON = new GsonBuilder().serializeNulls().disableHtmlEscaping().create();
 
     private Json() { }
@@ -76,7 +80,7 @@ final class Json {
         Fields.of(packet).forEach((name, field) -> {
             Object value = Fields.get(field, packet);
             if (value instanceof ActiveMQException e) {
-                fields.putAll(object("code", e.getType().getCode(), "message", e.getMessage()));
+                fields.putAll(exception(e));
             } else if (field.getType() == Pair.class) {
                 Pair<?, ?> pair = value == null ? new Pair<>(null, null) : (Pair<?, ?>) value;
                 fields.putAll(object("primary", pair.getA(), "backup", pair.getB()));
@@ -91,6 +95,16 @@ final class Json {
             }
         });
         return fields;
+    }
+
+    /** A code that has no exception class is read as GENERIC_EXCEPTION, and named in the message. */
+    private static Map<String, Object> exception(ActiveMQException e) {
+        Matcher folded = FOLDED_CODE.matcher(String.valueOf(e.getMessage()));
+        if (e.getType() != ActiveMQExceptionType.GENERIC_EXCEPTION || !folded.matches()) {
+            return object("code", e.getType().getCode(), "message", e.getMessage());
+        }
+        String message = folded.group(1).equals("null") ? null : folded.group(1);
+        return object("code", ActiveMQExceptionType.valueOf(folded.group(2)).getCode(), "message", message);
     }
 
     private static Map<String, Object> headers(CoreMessage message) {

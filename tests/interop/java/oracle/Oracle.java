@@ -2,12 +2,15 @@ package oracle;
 
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
+import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.activemq.artemis.api.core.ActiveMQExceptionType;
 
@@ -28,10 +31,17 @@ public final class Oracle {
 
     /** Serves until standard input ends. */
     public static void main(String[] arguments) throws Exception {
+        // With Unsafe, a damaged frame can crash the JVM where it should raise an exception.
+        System.setProperty("io.netty.noUnsafe", "true");
+        // Artemis reports malformed properties at length, both in its log and on standard output.
+        System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
+        PrintStream output = System.out;
+        System.setOut(new PrintStream(OutputStream.nullOutputStream()));
+
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
-            System.out.write(Json.line(answer(line.split(" ", -1))).getBytes(StandardCharsets.UTF_8));
-            System.out.flush();
+            output.write(Json.line(answer(line.split(" ", -1))).getBytes(StandardCharsets.UTF_8));
+            output.flush();
         }
     }
 
@@ -55,14 +65,9 @@ public final class Oracle {
     private static Object constants() {
         return Json.object(
                 "packet_types", PacketType.ALL.values().stream()
-                        .map(type -> Json.object(
-                                "name", type.name(),
-                                "code", type.code(),
-                                "since", PacketType.OF_CLIENTS.contains(type) ? type.since() : null))
-                        .toList(),
+                        .collect(Collectors.toMap(PacketType::name, PacketType::code)),
                 "exception_codes", Arrays.stream(ActiveMQExceptionType.values())
-                        .map(type -> Json.object("name", type.name(), "code", type.getCode()))
-                        .toList());
+                        .collect(Collectors.toMap(Enum::name, ActiveMQExceptionType::getCode)));
     }
 
     private static Object packets(Wire wire, RandomValues values) {
