@@ -1,0 +1,65 @@
+//! Every packet type, through the general `Packet` enum, and recorded traffic.
+
+use std::{collections::BTreeMap, hint::black_box};
+
+use artemis_core_codec::{Encode, Frame, Framer};
+use bytes::BytesMut;
+
+use crate::{CHANNEL, Suite, VERSION};
+
+const RECORDINGS: [&[u8]; 2] = [
+    include_bytes!("../../testdata/conversations/normal.client.bin"),
+    include_bytes!("../../testdata/conversations/normal.broker.bin"),
+];
+
+pub fn add(suite: &mut Suite) {
+    suite.add("recorded_traffic", decode_recordings(), || {
+        || {
+            decode_recordings();
+        }
+    });
+    for (name, bytes) in &typical_frames() {
+        suite.add(&format!("decode_{name}"), 1, || {
+            || {
+                let frame = Frame::new(black_box(&bytes[..])).unwrap();
+                let packet = frame.decode(black_box(VERSION));
+                black_box((frame.channel(), packet.as_ref().unwrap()));
+            }
+        });
+        suite.add(&format!("encode_{name}"), 1, || {
+            let packet = Frame::new(&bytes[..]).unwrap().decode(VERSION).unwrap();
+            let mut out = BytesMut::with_capacity(4096);
+            move || {
+                out.clear();
+                black_box(&packet).encode(black_box(CHANNEL), black_box(VERSION), &mut out).unwrap();
+                black_box(&out[..]);
+            }
+        });
+    }
+}
+
+/// The first golden sample of each type at the newest version.
+fn typical_frames() -> BTreeMap<String, Vec<u8>> {
+    let mut frames = BTreeMap::new();
+    for line in include_str!("../../testdata/golden.jsonl").lines() {
+        let sample: serde_json::Value = serde_json::from_str(line).unwrap();
+        if sample["version"] == VERSION.0 {
+            let [name, hex] = ["name", "hex"].map(|key| sample[key].as_str().unwrap());
+            frames.entry(name.to_owned()).or_insert_with(|| hex::decode(hex).unwrap());
+        }
+    }
+    frames
+}
+
+/// Returns the number of frames.
+fn decode_recordings() -> usize {
+    let mut frames = 0;
+    for mut unread in black_box(RECORDINGS) {
+        let mut framer = Framer::new();
+        while let Some(frame) = framer.split(&mut unread).unwrap() {
+            black_box(frame.decode(black_box(VERSION)).as_ref().unwrap());
+            frames += 1;
+        }
+    }
+    frames
+}

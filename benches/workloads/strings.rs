@@ -1,0 +1,25 @@
+//! Between Rust's strings and `SimpleString`. Each result is allocated and freed.
+
+use std::hint::black_box;
+
+use artemis_core_codec::SimpleString;
+
+use crate::{Suite, ascii, text};
+
+pub fn add(suite: &mut Suite) {
+    let plain = [1, 24, 256, 1000].map(|length| (length.to_string(), ascii(length)));
+    let unicode = [24, 256].map(|length| (format!("unicode_{length}"), text("commandes.été.заказы.注文", length)));
+    for (suffix, text) in plain.iter().chain(&unicode) {
+        suite.add(&format!("string_from_{suffix}"), 1, || {
+            || {
+                black_box(&SimpleString::from(black_box(text.as_str())));
+            }
+        });
+        suite.add(&format!("string_to_{suffix}"), 1, || {
+            let string = SimpleString::from(text.as_str());
+            move || {
+                black_box(&black_box(&string).try_to_string().unwrap());
+            }
+        });
+    }
+}
