@@ -1,11 +1,6 @@
 //! Credit packets and the client's managers.
 
-use std::{
-    hint::black_box,
-    sync::Mutex,
-    thread,
-    time::Instant,
-};
+use std::{hint::black_box, sync::Mutex, thread, time::Instant};
 
 use artemis_core_codec::{
     Encode, Frame, Framer, SimpleString,
@@ -40,7 +35,8 @@ pub fn add(suite: &mut Suite) {
         suite.add(&name, frames(addresses), || stream(addresses, READ_SIZE));
     }
     for read_size in [1, 100, 1460] {
-        suite.add(&format!("credit_stream_reads_{read_size}"), frames(64), || stream(64, read_size));
+        suite
+            .add(&format!("credit_stream_reads_{read_size}"), frames(64), || stream(64, read_size));
     }
 
     suite.add("acquire", ACQUISITIONS, acquire);
@@ -93,10 +89,13 @@ fn frames(addresses: usize) -> usize {
 
 /// The addresses, and a stream of grants for them in random order.
 fn grants(count: usize) -> (Vec<SimpleString>, Vec<u8>) {
-    let addresses: Vec<SimpleString> = (0..count).map(|index| numbered_address(index).into()).collect();
+    let addresses: Vec<SimpleString> =
+        (0..count).map(|index| numbered_address(index).into()).collect();
     let mut stream = Vec::new();
     for index in shuffled(frames(count), count) {
-        CreditGrant::new(1, addresses[index].borrowed()).encode(CHANNEL, None, &mut stream).unwrap();
+        CreditGrant::new(1, addresses[index].borrowed())
+            .encode(CHANNEL, None, &mut stream)
+            .unwrap();
     }
     (addresses, stream)
 }
@@ -104,7 +103,8 @@ fn grants(count: usize) -> (Vec<SimpleString>, Vec<u8>) {
 fn stream(addresses: usize, read_size: usize) -> impl FnMut() {
     let (addresses, stream) = grants(addresses);
     let mut manager = CreditManager::new(CreditSettings::new());
-    let producers: Vec<Producer> = addresses.iter().map(|address| manager.producer(address).unwrap()).collect();
+    let producers: Vec<Producer> =
+        addresses.iter().map(|address| manager.producer(address).unwrap()).collect();
     while manager.poll_event().is_some() {}
     let mut sessions = Sessions::new();
     sessions.insert(CHANNEL, manager);
@@ -125,11 +125,12 @@ fn stream(addresses: usize, read_size: usize) -> impl FnMut() {
 fn stream_shared() -> impl FnMut() {
     let (addresses, stream) = grants(64);
     let (manager, mut events) = SharedCreditManager::new(CreditSettings::new());
-    let producers: Vec<SharedProducer> = addresses.iter().map(|address| manager.producer(address).unwrap()).collect();
+    let producers: Vec<SharedProducer> =
+        addresses.iter().map(|address| manager.producer(address).unwrap()).collect();
     while events.try_recv().is_some() {}
     let mut sessions = Sessions::new();
     sessions.insert(CHANNEL, manager);
-    let (mut codec, mut buffer) = (FrameCodec::new(), BytesMut::new());
+    let (mut codec, mut buffer) = (FrameCodec::client(), BytesMut::new());
     move || {
         for read in black_box(&stream).chunks(READ_SIZE) {
             buffer.extend_from_slice(read);
@@ -166,7 +167,8 @@ fn acquire() -> impl FnMut() {
 
 fn acquire_anonymous() -> impl FnMut() {
     let mut manager = CreditManager::new(CreditSettings::new());
-    let addresses: Vec<SimpleString> = (0..64).map(|index| numbered_address(index).into()).collect();
+    let addresses: Vec<SimpleString> =
+        (0..64).map(|index| numbered_address(index).into()).collect();
     let order: Vec<usize> = shuffled(ACQUISITIONS, addresses.len()).collect();
     let now = Instant::now();
     move || {

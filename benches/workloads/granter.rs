@@ -4,7 +4,9 @@ use std::{hint::black_box, time::Instant};
 
 use artemis_core_codec::{
     SimpleString,
-    credit::{AddressSettings, ConnectionId, Decision, Granter, GranterSettings, Policy, SessionId},
+    credit::{
+        AddressSettings, ConnectionId, Decision, Granter, GranterSettings, Policy, SessionId,
+    },
 };
 
 use crate::{CHANNEL, Suite, numbered_address, shuffled};
@@ -21,9 +23,11 @@ pub fn add(suite: &mut Suite) {
 
 /// A granter whose addresses block at two messages, and hold one each.
 fn granter(count: usize) -> (Granter, Vec<SimpleString>) {
-    let mut granter = Granter::new(GranterSettings::new().with_max_addresses(count).with_max_parked(count));
+    let mut granter =
+        Granter::new(GranterSettings::new().with_max_addresses(count).with_max_parked(count));
     let settings = AddressSettings::new().with_policy(Policy::Block).with_max_messages(Some(2));
-    let addresses: Vec<SimpleString> = (0..count).map(|index| numbered_address(index).into()).collect();
+    let addresses: Vec<SimpleString> =
+        (0..count).map(|index| numbered_address(index).into()).collect();
     for address in &addresses {
         granter.configure(address, Some(settings)).unwrap();
         granter.add_message(address, 1024).unwrap();
@@ -52,7 +56,10 @@ fn park_and_release(count: usize) -> impl FnMut() {
         for (connection, address) in (0..).zip(&addresses) {
             granter.add_message(address, 1024).unwrap();
             let session = SessionId::new(ConnectionId(connection), CHANNEL);
-            assert!(matches!(granter.handle_request(session, address, 32_768, now), Ok(Decision::Park(_))));
+            assert!(matches!(
+                granter.handle_request(session, address, 32_768, now),
+                Ok(Decision::Park(_))
+            ));
         }
         for address in &addresses {
             granter.remove_message(address, 1024).unwrap();

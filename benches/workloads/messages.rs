@@ -60,7 +60,9 @@ impl Sample {
                 _ => builder.property(key, true),
             };
         }
-        SendMessage::new(builder.bytes(&self.body)).encode(CHANNEL, black_box(VERSION), out).unwrap();
+        SendMessage::new(builder.bytes(&self.body))
+            .encode(CHANNEL, black_box(VERSION), out)
+            .unwrap();
     }
 
     fn frame(&self) -> Bytes {
@@ -137,7 +139,11 @@ fn large_reassemble() -> impl FnMut() {
     while let Some(chunk) = splitter.next_chunk(&mut unsent, true) {
         chunk.to_delivery(consumer).encode(CHANNEL, VERSION, &mut stream).unwrap();
     }
-    let start = DeliverLarge::new(consumer, LARGE as i64, MessageBuilder::new().headers(MessageType::BYTES).detach());
+    let start = DeliverLarge::new(
+        consumer,
+        LARGE as i64,
+        MessageBuilder::new().headers(MessageType::BYTES).detach(),
+    );
     let mut out = Vec::new();
     move || {
         let mut reassembler = Reassembler::for_delivery(&start).unwrap();

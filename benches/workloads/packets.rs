@@ -31,7 +31,9 @@ pub fn add(suite: &mut Suite) {
             let mut out = BytesMut::with_capacity(4096);
             move || {
                 out.clear();
-                black_box(&packet).encode(black_box(CHANNEL), black_box(VERSION), &mut out).unwrap();
+                black_box(&packet)
+                    .encode(black_box(CHANNEL), black_box(VERSION), &mut out)
+                    .unwrap();
                 black_box(&out[..]);
             }
         });

@@ -8,7 +8,8 @@ use crate::{Suite, ascii, text};
 
 pub fn add(suite: &mut Suite) {
     let plain = [1, 24, 256, 1000].map(|length| (length.to_string(), ascii(length)));
-    let unicode = [24, 256].map(|length| (format!("unicode_{length}"), text("commandes.été.заказы.注文", length)));
+    let unicode = [24, 256]
+        .map(|length| (format!("unicode_{length}"), text("commandes.été.заказы.注文", length)));
     for (suffix, text) in plain.iter().chain(&unicode) {
         suite.add(&format!("string_from_{suffix}"), 1, || {
             || {
