@@ -35,29 +35,55 @@ public final class Testdata {
         write(conversations, "fail", Conversations.record(fail, Conversations::fail));
     }
 
-    private static List<Object> golden() {
-        List<Object> lines = new ArrayList<>();
+    private static List<Map<String, Object>> golden() {
+        List<Map<String, Object>> lines = new ArrayList<>();
         for (PacketType type : PacketType.OF_CLIENTS) {
-            Set<ByteBuffer> seen = new HashSet<>();
-            for (int version = Wire.NEWEST; version >= type.since(); version--) {
-                Wire wire = new Wire(version);
-                for (TypicalValues values : VARIANTS) {
-                    List<byte[]> frames = Samples.withCuts(Samples.frame(type, wire, values), wire);
-                    // An older version's whole frame may equal a newer one's cut, and is still a layout.
-                    if (seen.add(ByteBuffer.wrap(frames.get(0)))) {
-                        frames.forEach(frame -> lines.add(Samples.describe(frame, wire)));
-                    }
-                }
-            }
+            List<Map<String, Object>> layouts = layouts(type);
+            lines.addAll(layouts);
+            lines.addAll(tellingApart(type, equalFields(layouts.get(0))));
+        }
+        return lines;
+    }
 
-            // Typical values are often equal, and would hide two fields that had changed places.
-            Wire wire = new Wire(Wire.NEWEST);
-            RandomValues values = new RandomValues(type.name().hashCode(), false);
-            for (int i = 0; i < Math.min(4, Fields.of(wire.blank(type.code())).size() - 1); i++) {
-                lines.add(Samples.describe(Samples.random(type, wire, values), wire));
+    private static List<Map<String, Object>> layouts(PacketType type) {
+        List<Map<String, Object>> lines = new ArrayList<>();
+        Set<ByteBuffer> seen = new HashSet<>();
+        for (int version = Wire.NEWEST; version >= type.since(); version--) {
+            Wire wire = new Wire(version);
+            for (TypicalValues values : VARIANTS) {
+                byte[] frame = Samples.frame(type, wire, values);
+                if (seen.add(ByteBuffer.wrap(frame))) {
+                    Samples.withCuts(frame, wire).forEach(cut -> lines.add(Samples.describe(cut, wire)));
+                }
             }
         }
         return lines;
+    }
+
+    /** Random samples in which each pair of fields differs: equal values would hide a swap. */
+    private static List<Map<String, Object>> tellingApart(PacketType type, Set<Set<String>> pairs) {
+        List<Map<String, Object>> lines = new ArrayList<>();
+        Wire wire = new Wire(Wire.NEWEST);
+        RandomValues values = new RandomValues(type.name().hashCode(), false);
+        while (!pairs.isEmpty()) {
+            Map<String, Object> sample = Samples.describe(Samples.random(type, wire, values), wire);
+            if (pairs.retainAll(equalFields(sample))) {
+                lines.add(sample);
+            }
+        }
+        return lines;
+    }
+
+    private static Set<Set<String>> equalFields(Map<String, Object> sample) {
+        Set<Set<String>> pairs = new HashSet<>();
+        Map<?, ?> fields = (Map<?, ?>) sample.get("fields");
+        fields.forEach((name, value) -> fields.forEach((other, otherValue) -> {
+            // As text, so that an int and a long can be equal.
+            if (!name.equals(other) && String.valueOf(value).equals(String.valueOf(otherValue))) {
+                pairs.add(Set.of((String) name, (String) other));
+            }
+        }));
+        return pairs;
     }
 
     private static void write(Path folder, String name, Relay.Recording recording) throws IOException {
