@@ -1,10 +1,12 @@
 //! The rules of a conversation, as state machines without I/O. None of them reads a clock: methods
 //! that need the time take it as an argument.
 
+mod confirmation;
 #[cfg(feature = "std")]
 mod keepalive;
 mod version;
 
+pub use confirmation::{ConfirmationError, ConfirmationWindow};
 #[cfg(feature = "std")]
 pub use keepalive::{BrokerKeepalive, ClientKeepalive, DEFAULT_TTL, TtlExpired};
 pub use version::VersionTracker;
