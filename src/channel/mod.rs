@@ -1,6 +1,8 @@
 //! The rules of a conversation, as state machines without I/O. None of them reads a clock: methods
 //! that need the time take it as an argument.
 
+pub mod broker;
+
 mod confirmation;
 #[cfg(feature = "std")]
 mod keepalive;

@@ -123,17 +123,17 @@ impl VersionTracker {
             Packet::TopologyV4(topology) => self.broker = Some(topology.server_version),
             Packet::CreateSessionResponse(reply) => {
                 self.broker = Some(reply.server_version);
-                self.accept_session();
+                self.client = self.client.or(self.offered);
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// For a broker: the latest session request is accepted. Its version counts unless the client
-    /// has announced one before.
-    pub fn accept_session(&mut self) {
-        self.client = self.client.or(self.offered);
+    /// For a broker: a session was accepted at `version`, which counts unless the client has
+    /// announced one before.
+    pub fn accept_session(&mut self, version: Version) {
+        self.client.get_or_insert(version);
     }
 
     /// For a client: the version to put in a session request. It is no newer than the broker's, if

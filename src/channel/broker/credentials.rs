@@ -1,0 +1,73 @@
+use alloc::string::String;
+
+use thiserror::Error;
+
+use crate::{
+    JavaString, Storage,
+    packet::{Connect, CreateSessionV2},
+    types::Secret,
+};
+
+/// A user name and a password, from either packet that can carry them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Credentials {
+    /// Who the client claims to be. It is the peer's text: escape it in logs.
+    pub username: String,
+    /// Empty if the client gave none.
+    pub password: Secret<String>,
+}
+
+/// Credentials came, but can't be read. Refuse the client.
+#[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BadCredentials {
+    /// The handshake names another mechanism.
+    #[error("the only supported SASL mechanism is PLAIN")]
+    Mechanism,
+    /// They are not valid text, or not in PLAIN's form.
+    #[error("the credentials are malformed")]
+    Malformed,
+}
+
+impl Credentials {
+    /// Those of a session request, or `None` if it names no user.
+    ///
+    /// # Errors
+    /// If they are not valid Unicode. Read lossily, two different passwords could pass as one.
+    pub fn of_session<B: Storage>(
+        request: &CreateSessionV2<B>,
+    ) -> Result<Option<Self>, BadCredentials> {
+        let text = |text: &JavaString<B>| text.try_to_string().or(Err(BadCredentials::Malformed));
+        let Some(username) = &request.username else { return Ok(None) };
+        let password = request.password.as_ref().map(Secret::expose).map(text).transpose()?;
+        Ok(Some(Self::new(text(username)?, password.unwrap_or_default())))
+    }
+
+    /// Those of a connection's handshake, or `None` if it has none, as before Artemis 2.57.
+    ///
+    /// # Errors
+    /// If they are not SASL PLAIN, or ask to act as another user.
+    pub fn of_connect<B: Storage>(request: &Connect<B>) -> Result<Option<Self>, BadCredentials> {
+        let Some(mechanism) = request.handshake.mechanism() else { return Ok(None) };
+        if mechanism != *"PLAIN" {
+            return Err(BadCredentials::Mechanism);
+        }
+        let (username, password) = (request.handshake.auth_data())
+            .and_then(|data| str::from_utf8(data.expose()).ok())
+            .and_then(|text| text.strip_prefix('\0')?.split_once('\0'))
+            .ok_or(BadCredentials::Malformed)?;
+        Ok(Some(Self::new(username.into(), password.into())))
+    }
+
+    fn new(username: String, password: String) -> Self {
+        Self { username, password: Secret::new(password) }
+    }
+
+    /// Whether they are exactly these. The comparison doesn't stop at a password's first wrong byte.
+    pub fn are(&self, username: &str, password: &str) -> bool {
+        let given = self.password.expose();
+        let wrong = given.bytes().zip(password.bytes()).filter(|(a, b)| a != b).count();
+        (wrong, given.len(), self.username.as_str()) == (0, password.len(), username)
+    }
+}

@@ -1,0 +1,27 @@
+//! What the protocol asks of a broker, whatever it does with the messages.
+//!
+//! | Job | Use |
+//! |---|---|
+//! | Keep strangers out, agree on a version, open sessions | [`Gate`], [`Credentials`] |
+//! | Answer exactly the requests that wait, with the right correlation id | [`ReplyTo`] |
+//! | Pick the packet that a client's version expects | `for_version` on [`QueueQueryResponseV3`], [`BindingQueryResponseV5`], [`TopologyV4`] and [`DisconnectV3`] |
+//! | Deliver no faster than a consumer allows | [`ConsumerBalance`] |
+//! | Know what an acknowledgement covers | [`Unacknowledged`] |
+//! | End a consumer's wait on an empty queue | [`ForceDelivery::marker`] |
+//!
+//! [`QueueQueryResponseV3`]: crate::packet::QueueQueryResponseV3::for_version
+//! [`BindingQueryResponseV5`]: crate::packet::BindingQueryResponseV5::for_version
+//! [`TopologyV4`]: crate::packet::TopologyV4::for_version
+//! [`DisconnectV3`]: crate::packet::DisconnectV3::for_version
+//! [`ForceDelivery::marker`]: crate::packet::ForceDelivery::marker
+
+mod consumer;
+mod credentials;
+mod gate;
+mod reply;
+mod variants;
+
+pub use consumer::{ConsumerBalance, Unacknowledged};
+pub use credentials::{BadCredentials, Credentials};
+pub use gate::{Gate, GateError, Inbound, SessionError};
+pub use reply::ReplyTo;

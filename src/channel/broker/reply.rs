@@ -1,0 +1,90 @@
+use alloc::string::ToString;
+use core::fmt::Display;
+
+use crate::{
+    Encode, Packet, Storage, Version,
+    packet::{Exception, NullResponse, Sender},
+    types::{CorrelationId, ExceptionCode},
+};
+
+/// A client is waiting: this builds the reply that it will recognise.
+///
+/// A Java client ignores a reply with the wrong correlation id, and drops the connection when its
+/// wait runs out. A reply that nobody waits for can end an unrelated call.
+///
+/// ```
+/// use artemis_core_codec::{
+///     Packet, Version,
+///     channel::broker::ReplyTo,
+///     packet::{Commit, StartSession},
+///     types::CorrelationId,
+/// };
+///
+/// let commit = Packet::from(Commit::new().with_correlation_id(Some(CorrelationId(-2))));
+/// let reply_to = ReplyTo::of(&commit, Version::LATEST).expect("a commit is always answered");
+/// assert_eq!(reply_to.success().correlation_id, Some(CorrelationId(-2)));
+///
+/// assert_eq!(ReplyTo::of(&Packet::from(StartSession::new()), Version::LATEST), None);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReplyTo(Option<CorrelationId>);
+
+impl ReplyTo {
+    /// For the requests on [`ChannelId::CONTROL`](crate::ChannelId::CONTROL), which have no id.
+    pub const UNCORRELATED: Self = Self(None);
+
+    /// How to answer `request`, or `None` if it must not be answered, even when it fails.
+    ///
+    /// Pings, credit requests, topology subscriptions and forced deliveries have answers of their
+    /// own, but no call waits for those, so they give `None`.
+    pub fn of<B: Storage>(request: &Packet<B>, version: Version) -> Option<Self> {
+        let from_client = request.packet_type().role()?.sender == Sender::Client;
+        let waits = match request {
+            Packet::SendMessage(send) => send.requires_response,
+            Packet::SendChunk(chunk) => chunk.requires_response,
+            Packet::Acknowledge(ack) => ack.requires_response,
+            Packet::IndividualAcknowledge(ack) => ack.requires_response,
+            Packet::CreateAddress(create) => create.requires_response,
+            Packet::CreateQueue(create) => create.requires_response,
+            Packet::CreateQueueV2(create) => create.requires_response,
+            Packet::CreateSharedQueue(create) => create.requires_response,
+            Packet::CreateSharedQueueV2(create) => create.requires_response,
+            Packet::CreateConsumer(create) => create.requires_response,
+            Packet::AddMetadataV2(add) => add.requires_confirmation,
+            Packet::SubscribeTopology(_)
+            | Packet::SubscribeTopologyV2(_)
+            | Packet::StartSession(_)
+            | Packet::CreditRequest(_)
+            | Packet::CreateProducer(_)
+            | Packet::RemoveProducer(_)
+            | Packet::SendLarge(_)
+            | Packet::FlowToken(_)
+            | Packet::Expire(_)
+            | Packet::ForceDelivery(_)
+            | Packet::XaFailed(_) => false,
+            _ => from_client,
+        };
+        let since = |first, id: Option<CorrelationId>| {
+            (version >= Version(first)).then_some(id.unwrap_or(CorrelationId::NONE))
+        };
+        waits.then(|| match request {
+            Packet::SendMessage(send) => Self(since(130, Some(send.correlation_id))),
+            Packet::SendChunk(chunk) => Self(since(130, chunk.correlation_id)),
+            Packet::Commit(commit) => Self(since(132, commit.correlation_id)),
+            _ => Self::UNCORRELATED,
+        })
+    }
+
+    /// The request succeeded. Queries, consumer creation, XA and the requests on the control channel
+    /// have replies of their own instead.
+    pub fn success(self) -> NullResponse {
+        NullResponse::new().with_correlation_id(Some(self.0.unwrap_or(CorrelationId::NONE)))
+    }
+
+    /// The request failed. This ends a call of any kind.
+    pub fn failure(self, code: ExceptionCode, message: impl Display) -> Exception {
+        Exception::new(code)
+            .with_message(Some(message.to_string().as_str().into()))
+            .with_correlation_id(self.0)
+    }
+}
