@@ -8,7 +8,6 @@ mod settings;
 
 use std::collections::VecDeque;
 use std::time::Instant;
-use std::vec::Vec;
 
 pub use self::output::{
     AddressStatus, Admission, Cause, ConnectionId, Decision, Reply, SessionId, Usage,
@@ -224,9 +223,12 @@ impl Granter {
         self.change_usage(address.borrowed(), Some(bytes), None)
     }
 
-    /// Sets how much of the disk is in use, and grants what that makes room for.
+    /// Sets how much of the disk is in use, and answers the parked requests that this decides.
     pub fn set_disk_usage(&mut self, bytes: u64) {
         self.rules.disk_bytes = bytes;
+        if self.rules.is_disk_full() && self.rules.settings.disk_policy != DiskPolicy::Block {
+            self.settle_all();
+        }
         self.release_broker_wide();
     }
 }
@@ -276,13 +278,7 @@ impl Granter {
     /// Replaces the settings, and judges parked requests again. A lower cap evicts nothing.
     pub fn set_settings(&mut self, settings: GranterSettings) {
         self.rules.settings = settings;
-        let slots = self.addresses.entries.iter().map(|(slot, _)| slot);
-        let mut waiting: Vec<_> =
-            slots.filter_map(|slot| Some((self.parking.oldest(slot)?.1, slot))).collect();
-        waiting.sort_unstable();
-        for (_, slot) in waiting {
-            self.settle(slot, None);
-        }
+        self.settle_all();
     }
 
     /// The state of an address, whether or not it is in the table.
@@ -369,6 +365,12 @@ impl Granter {
             self.replies.extend(reply.map(|reply| Reply { refusal, ..reply }));
         }
         self.addresses.file(slot, wait);
+    }
+
+    fn settle_all(&mut self) {
+        for slot in self.parking.slots() {
+            self.settle(slot, None);
+        }
     }
 
     fn release_broker_wide(&mut self) {

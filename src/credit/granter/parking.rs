@@ -52,6 +52,13 @@ impl Parking {
         Some((parked.reply.session, parked.since))
     }
 
+    /// The addresses that have requests, in the order of their oldest.
+    pub(super) fn slots(&self) -> Vec<usize> {
+        let mut slots: Vec<usize> = self.queues.keys().copied().collect();
+        slots.sort_by_cached_key(|slot| self.queues[slot].front().map(|(&serial, _)| serial));
+        slots
+    }
+
     pub(super) fn channels_of(&self, connection: ConnectionId) -> Vec<ChannelId> {
         let held = self.connections.get(&connection);
         held.map_or_else(Vec::new, |held| held.sessions.keys().copied().collect())
