@@ -1,0 +1,152 @@
+//! What allocates, and how memory grows.
+
+use allocation_counter::measure;
+use artemis_core_codec::credit::{
+    Acquire, CreditManager, CreditSettings, Event, Granter, Policy, Sessions,
+};
+use artemis_core_codec::packet::CreditGrant;
+use artemis_core_codec::sync::SharedCreditManager;
+use artemis_core_codec::{ChannelId, Encode, Framer, SimpleString, dispatch};
+
+use crate::support::*;
+
+fn addresses(count: usize) -> Vec<SimpleString> {
+    (0..count).map(|index| name(&format!("address.{index:06}"))).collect()
+}
+
+#[test]
+fn sending_asking_blocking_and_granting_allocate_nothing() {
+    for settings in [window(4_096), overdraft(4_096)] {
+        let mut it = OneProducer::new(settings);
+        let (mut paid, mut blocks) = (0, 0);
+        let counts = measure(|| {
+            for round in 0..1_000 {
+                paid += u32::from(it.try_send(500));
+                while round % 10 == 0
+                    && let Some(event) = it.manager.poll_event()
+                {
+                    match event {
+                        Event::Request { credits, .. } => it.grant(credits),
+                        Event::Blocked(_) => blocks += 1,
+                        _ => {}
+                    }
+                }
+            }
+        });
+        assert!(paid > 300 && blocks > 10, "{paid} paid, {blocks} blocks");
+        assert_eq!(counts.count_total, 0);
+    }
+}
+
+#[test]
+fn a_stream_of_grants_allocates_nothing_even_as_it_wakes_and_evicts() {
+    let mut manager = CreditManager::new(CreditSettings::new().with_max_idle(8));
+    let mut stream = Vec::new();
+    for (index, address) in addresses(64).into_iter().enumerate() {
+        let producer = manager.producer(&address).unwrap();
+        match index % 2 {
+            0 => assert!(matches!(manager.acquire(&producer, 1, at(0)), Ok(Acquire::Queued(_)))),
+            _ => assert!(manager.try_acquire(&producer, 1, at(0)).is_err()),
+        }
+        CreditGrant::new(32_768, address).encode(ChannelId(10), None, &mut stream).unwrap();
+    }
+    events(&mut manager);
+    assert_eq!(manager.sizes().addresses, 64);
+    let mut sessions = Sessions::new();
+    sessions.insert(ChannelId(10), manager);
+
+    let counts = measure(|| {
+        let (mut framer, mut unread) = (Framer::new(), &stream[..]);
+        while let Some(frame) = framer.split(&mut unread).unwrap() {
+            dispatch::credits(frame, &mut sessions).unwrap();
+        }
+    });
+    assert_eq!(counts.count_total, 0);
+    let manager = sessions.get_mut(ChannelId(10)).unwrap();
+    assert_eq!((events(manager).len(), manager.sizes().addresses), (64, 32 + 8));
+}
+
+#[test]
+fn the_thread_safe_manager_allocates_nothing_while_no_sender_waits() {
+    let (manager, mut events) = SharedCreditManager::new(window(4_096));
+    let producer = manager.producer(&orders()).unwrap();
+    let counts = measure(|| {
+        for _ in 0..1_000 {
+            while let Some(Event::Request { address, credits }) = events.try_recv() {
+                manager.handle_grant(&address, credits).unwrap();
+            }
+            producer.try_acquire(100).unwrap();
+            producer.acquire_blocking(100, None).unwrap();
+        }
+    });
+    assert_eq!(counts.count_total, 0);
+}
+
+/// The bytes held for each of `count` items. Tables double, so allow for that.
+fn assert_flat<T>(limit: i64, build: impl Fn(&[SimpleString]) -> T) {
+    for count in [10, 1_000, 100_000] {
+        let (addresses, mut built) = (addresses(count), None);
+        let each = measure(|| built = Some(build(&addresses))).bytes_current / count as i64;
+        assert!(each < limit, "{each} bytes each, with {count}");
+    }
+}
+
+#[test]
+fn the_managers_memory_per_address_is_flat() {
+    assert_flat(1_024, |addresses| {
+        let mut manager = CreditManager::new(CreditSettings::new());
+        let handles: Vec<_> = addresses.iter().map(|it| manager.producer(it).unwrap()).collect();
+        (manager, handles)
+    });
+}
+
+#[test]
+fn the_granters_memory_per_parked_request_is_flat() {
+    assert_flat(2_048, |addresses| {
+        let mut granter = Granter::new(full_at_100(Policy::Block).with_global_max_bytes(Some(0)));
+        for (index, address) in (0..).zip(addresses) {
+            granter.handle_request(session(index / 10, index as i64), address, 1, at(0)).unwrap();
+        }
+        assert_eq!(granter.parked(), addresses.len());
+        granter
+    });
+}
+
+#[test]
+fn sessions_and_addresses_that_come_and_go_leave_nothing_behind() {
+    let mut granter = Granter::new(full_at_100(Policy::Block).with_global_max_bytes(Some(0)));
+    let mut manager = CreditManager::new(CreditSettings::new().with_max_idle(4));
+    let addresses = addresses(5_000);
+    let counts = measure(|| {
+        for (index, address) in (0..).zip(&addresses) {
+            let from = session(index % 2 * index, index as i64);
+            granter.handle_request(session(0, -1), &orders(), 1, at(0)).unwrap();
+            granter.handle_request(from, address, 1, at(0)).unwrap();
+            granter.close_session(from);
+            granter.close_session(session(0, -1));
+
+            let producer = manager.producer(address).unwrap();
+            let Ok(Acquire::Queued(ticket)) = manager.acquire(&producer, 1, at(0)) else {
+                panic!("paid without credit");
+            };
+            events(&mut manager);
+            manager.handle_refusal(address, 32_768).unwrap();
+            manager.cancel(ticket);
+        }
+    });
+    assert!(counts.bytes_max < 16_384, "{counts:?}");
+}
+
+#[test]
+fn a_peer_cannot_grow_a_manager_that_is_not_being_polled() {
+    let (mut it, unknown) = (OneProducer::new(window(1_000)), name("unknown"));
+    let counts = measure(|| {
+        for _ in 0..1_000 {
+            it.refuse(1);
+            it.grant(1_000);
+            it.manager.handle_grant(&unknown, 1).unwrap();
+        }
+    });
+    assert_eq!(counts.count_total, 0);
+    assert_eq!(it.events(), [request(500), refused()]);
+}
