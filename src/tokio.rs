@@ -8,6 +8,7 @@ use tokio_util::codec::{Decoder, Encoder};
 
 use crate::{
     ChannelId, Encode, EncodeError, Frame, FrameError, Framer, PREAMBLE, Storage, Version,
+    channel::broker::Gate,
 };
 
 /// Reads [`Frame`]s, and writes frames or packets.
@@ -57,10 +58,11 @@ impl FrameCodec {
         Self { framer: Framer::new(), owes_preamble: true }
     }
 
-    /// For the end that accepts.
-    #[inline]
-    pub const fn broker() -> Self {
+    /// For the end that accepts. Its peer is a stranger at first, so frames are limited to 1 MiB
+    /// until you [raise that](Self::set_max_frame_size) to [`Gate::max_frame_size`].
+    pub fn broker() -> Self {
         Self { framer: Framer::new(), owes_preamble: false }
+            .with_max_frame_size(Gate::UNAUTHENTICATED_MAX_FRAME_SIZE)
     }
 
     /// The same codec with another [limit](Self::set_max_frame_size).

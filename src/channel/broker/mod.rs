@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Keep strangers out, agree on a version, open sessions | [`Gate`], [`Credentials`] |
 //! | Answer exactly the requests that wait, with the right correlation id | [`ReplyTo`] |
+//! | Answer a credit request | `Packet::from` a `credit::Reply` |
 //! | Pick the packet that a client's version expects | `for_version` on [`QueueQueryResponseV3`], [`BindingQueryResponseV5`], [`TopologyV4`] and [`DisconnectV3`] |
 //! | Deliver no faster than a consumer allows | [`ConsumerBalance`] |
 //! | Know what an acknowledgement covers | [`Unacknowledged`] |

@@ -88,3 +88,14 @@ impl ReplyTo {
             .with_correlation_id(self.0)
     }
 }
+
+/// The grant or refusal to send on the channel of the reply's session.
+#[cfg(feature = "std")]
+impl From<crate::credit::Reply> for Packet {
+    fn from(reply: crate::credit::Reply) -> Self {
+        match reply.refusal {
+            None => crate::packet::CreditGrant::new(reply.credits, reply.address).into(),
+            Some(_) => crate::packet::CreditRefusal::new(reply.credits, reply.address).into(),
+        }
+    }
+}
