@@ -1,7 +1,10 @@
 //! Tests against the real Artemis. Start them with `tests/interop/run`, which builds the Java side.
 
 mod java;
+mod java_client;
 #[path = "../java_view/mod.rs"]
 mod java_view;
 mod mutation;
 mod oracle;
+#[path = "../programs/mod.rs"]
+mod programs;

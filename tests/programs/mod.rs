@@ -1,0 +1,79 @@
+//! Runs the examples as their users do.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+/// Long enough for a loaded machine; it only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Builds an example and says where it is. `cargo test --test NAME` would leave it stale.
+pub fn build_example(name: &str) -> PathBuf {
+    let built = Command::new(env!("CARGO"))
+        .args(["build", "--all-features", "--message-format=json-render-diagnostics"])
+        .args(["--example", name])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter();
+    let mut messages = messages.map(Result::<serde_json::Value, _>::unwrap);
+    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).unwrap()
+}
+
+/// A running program whose standard error is its log. Dropping it kills the process.
+pub struct Running {
+    pub child: Child,
+    log: Receiver<String>,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let stderr = BufReader::new(child.stderr.take().unwrap());
+        let (sender, log) = mpsc::channel();
+        thread::spawn(move || {
+            let lines = stderr.lines().map_while(Result::ok);
+            lines.inspect(|line| eprintln!("log: {line}")).try_for_each(|line| sender.send(line))
+        });
+        Self { child, log }
+    }
+
+    /// Skips the log up to a line that has `text`.
+    pub fn wait_for_log(&self, text: &str) {
+        let next = || self.log.recv_timeout(PATIENCE);
+        while !next().unwrap_or_else(|_| panic!("{text:?} was never logged")).contains(text) {}
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Both fail only if the process has gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// The example broker, on a free loopback port.
+pub struct ExampleBroker {
+    pub process: Running,
+    pub port: u16,
+}
+
+impl ExampleBroker {
+    pub fn start(flags: &str) -> Self {
+        static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build_example("broker"));
+        let mut process = Running::start(
+            Command::new(&*PROGRAM).args(["--port", "0"]).args(flags.split_whitespace()),
+        );
+        let mut line = String::new();
+        BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        process.wait_for_log("keeps nothing across restarts");
+        let port = line.trim_end().strip_prefix("listening on 127.0.0.1:").unwrap();
+        Self { process, port: port.parse().unwrap() }
+    }
+}
