@@ -75,14 +75,24 @@ impl PropertiesBuilder {
         keep: impl Fn(&[u8]) -> bool,
     ) -> Result<Self, ContentError> {
         let mut copy = Self::new();
+        copy.copy_from(properties, keep)?;
+        Ok(copy)
+    }
+
+    /// Replaces the properties with those whose key passes `keep`, and reuses the memory.
+    pub(crate) fn copy_from(
+        &mut self,
+        properties: Properties<&[u8]>,
+        keep: impl Fn(&[u8]) -> bool,
+    ) -> Result<(), ContentError> {
+        self.clear();
         properties.for_each(|(key, _), entry| {
             if keep(key.as_bytes()) {
-                copy.open_entry();
-                copy.block.put(entry);
-                copy.close_entry(hash_key(key.as_bytes()));
+                self.open_entry();
+                self.block.put(entry);
+                self.close_entry(hash_key(key.as_bytes()));
             }
-        })?;
-        Ok(copy)
+        })
     }
 
     /// Where the next entry starts.
