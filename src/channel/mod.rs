@@ -2,6 +2,8 @@
 //! that need the time take it as an argument.
 
 pub mod broker;
+#[cfg(feature = "std")]
+pub mod client;
 
 mod confirmation;
 #[cfg(feature = "std")]

@@ -1,0 +1,262 @@
+//! One session: opening it, routing what arrives on it, and ending it.
+
+use core::mem;
+use std::{collections::BTreeMap, format, time::Instant};
+
+use super::{
+    ConnectionError, Consumer, Error, Event, Rejection, Reply, RequestId, Session, SessionSettings,
+    Transactions,
+    call::{Answer, ends_transaction, prepare},
+    consume::Flow,
+    link::{Link, random},
+    pending::{Pending, Purpose},
+    produce::Producers,
+};
+use crate::{
+    ChannelId, Encode, Frame, JavaString, Packet, PacketType, Version,
+    channel::ConfirmationWindow,
+    packet::{CloseSession, CreateSession, NullResponse, StartSession},
+    types::ConsumerId,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Opening,
+    Open,
+    /// Its connection is gone, or its reattach is under way.
+    Detached,
+    /// Reattached, and waiting for the broker to finish with what the old connection brought.
+    Fencing {
+        since: Instant,
+    },
+    /// Being opened again, on a broker that has lost it.
+    Recreating,
+    Ended,
+}
+
+pub(super) struct SessionState {
+    pub(super) settings: SessionSettings,
+    /// All that it takes to reattach, so as secret as a password.
+    pub(super) name: JavaString,
+    pub(super) state: State,
+    closing: bool,
+    pub(super) pending: Pending,
+    pub(super) producers: Producers,
+    pub(super) consumers: BTreeMap<ConsumerId, Flow>,
+    pub(super) next_consumer: i64,
+}
+
+pub(super) fn new_name() -> JavaString {
+    format!("{:032x}", random()).as_str().into()
+}
+
+impl SessionSettings {
+    fn window_size(&self) -> Option<i32> {
+        self.confirmation_window.map(|size| size.clamp(1, i32::MAX as u32) as i32)
+    }
+
+    pub(super) fn new_window(&self) -> Option<ConfirmationWindow> {
+        let window = ConfirmationWindow::new(self.window_size()? as usize);
+        Some(window.with_cache_limit(self.resend_cache_limit))
+    }
+}
+
+impl SessionState {
+    pub(super) fn new(channel: ChannelId, settings: SessionSettings, now: Instant) -> Self {
+        Self {
+            name: new_name(),
+            state: State::Opening,
+            closing: false,
+            pending: Pending::new(channel, settings.new_window(), now),
+            producers: Producers::new(&settings),
+            consumers: BTreeMap::new(),
+            next_consumer: 0,
+            settings,
+        }
+    }
+
+    #[inline]
+    pub(super) fn handle(&self) -> Session {
+        Session(self.pending.channel)
+    }
+
+    pub(super) fn write_create(&self, link: &mut Link, version: Version) {
+        let transactions = self.settings.transactions;
+        let credentials = link.settings.credentials.as_ref();
+        let create = CreateSession::new(self.name.clone(), self.pending.channel, version)
+            .with_username(credentials.map(|it| it.username.as_str().into()))
+            .with_password(credentials.map(|it| it.password.expose().as_str().into()))
+            .with_xa(transactions == Transactions::Xa)
+            .with_auto_commit_sends(transactions == Transactions::None)
+            .with_auto_commit_acks(transactions == Transactions::None)
+            .with_confirmation_window_size(self.settings.window_size().unwrap_or(-1));
+        link.write(ChannelId::CONTROL, &create);
+    }
+
+    pub(super) fn handle_created(&mut self, link: &mut Link) {
+        let session = self.handle();
+        self.pending.attach(link, false);
+        if mem::replace(&mut self.state, State::Open) == State::Opening {
+            self.pending.write_one_way(link, &StartSession::new());
+            link.events.push_back(Event::SessionOpened(session));
+        } else {
+            link.events.push_back(Event::Resumed { session, reattached: false });
+        }
+    }
+
+    pub(super) fn handle_refused(&mut self, link: &mut Link, rejection: Rejection) {
+        // Only a new session has nothing that the broker may have acted on.
+        let is_new = self.state == State::Opening;
+        self.end(link, Err(if is_new { rejection.into() } else { Error::SessionLost }));
+    }
+
+    #[inline]
+    pub(super) fn check_usable(&self) -> Result<(), Error> {
+        match self.state {
+            State::Opening => Err(Error::NotReady),
+            _ if self.closing => Err(Error::Closed),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn call(
+        &mut self,
+        link: &mut Link,
+        mut request: Packet,
+    ) -> Result<RequestId, Error> {
+        let expect = prepare(&mut request, link.version)?;
+        if ends_transaction(&request) && self.producers.hold_anything() {
+            return Err(Error::NotReady);
+        }
+        let id = link.next_request();
+        self.pending.write(link, &request, Purpose::Call(id, expect))?;
+        Ok(id)
+    }
+
+    pub(super) fn one_way(&mut self, link: &mut Link, packet: &Packet) -> Result<(), Error> {
+        match packet {
+            Packet::StartSession(_) | Packet::Expire(_) | Packet::ForceDelivery(_) => {
+                Ok(self.pending.write(link, packet, Purpose::OneWay)?)
+            }
+            other => Err(Error::WrongPacket(other.packet_type())),
+        }
+    }
+
+    pub(super) fn close(&mut self, link: &mut Link) -> Result<(), Error> {
+        self.producers.withdraw_all(link, self.handle(), &Error::Closed);
+        self.closing = true;
+        if self.state == State::Open {
+            self.pending.confirm(link, ConfirmationWindow::flush);
+        }
+        Ok(self.pending.write(link, &CloseSession::new(), Purpose::CloseSession)?)
+    }
+
+    #[inline]
+    pub(super) fn handle_frame(
+        &mut self,
+        link: &mut Link,
+        frame: Frame<&[u8]>,
+    ) -> Result<(), ConnectionError> {
+        if let State::Opening | State::Recreating = self.state {
+            return Err(ConnectionError::Unexpected(frame.packet_type()));
+        }
+        match frame.packet_type() {
+            // One comes for every send, so it skips the enum of all packets.
+            PacketType::NULL_RESPONSE => {
+                let reply: NullResponse<_> = frame.decode_as(link.version)?;
+                self.handle_answer(link, Answer::done(reply.correlation_id));
+            }
+            PacketType::SESS_RECEIVE_MSG
+            | PacketType::SESS_RECEIVE_LARGE_MSG
+            | PacketType::SESS_RECEIVE_CONTINUATION => self.handle_delivery(link, frame)?,
+            _ => self.handle_packet(link, frame.decode(link.version)?)?,
+        }
+        self.pending.confirm(link, |window| window.handled(&frame));
+        Ok(())
+    }
+
+    fn handle_packet(
+        &mut self,
+        link: &mut Link,
+        packet: Packet<&[u8]>,
+    ) -> Result<(), ConnectionError> {
+        let credits = &mut self.producers.credits;
+        match packet {
+            Packet::CreditGrant(grant) => credits.handle_grant(&grant.address, grant.credits)?,
+            Packet::CreditRefusal(it) => credits.handle_refusal(&it.address, it.credits)?,
+            // During a reattach the number may include the fence, which is not in the cache.
+            Packet::PacketsConfirmed(_) if self.state != State::Open => {}
+            Packet::PacketsConfirmed(it) => self.pending.handle_confirmed(it.command_id),
+            Packet::DisconnectConsumer(it) => {
+                self.end_consumer(link, it.consumer_id, Err(Error::Closed));
+            }
+            Packet::SlowConsumerKill(_) => return Err(ConnectionError::SlowConsumer),
+            other => {
+                let unexpected = ConnectionError::Unexpected(other.packet_type());
+                self.handle_answer(link, Answer::of(other).ok_or(unexpected)?);
+            }
+        }
+        self.producers.advance(link, &mut self.pending);
+        Ok(())
+    }
+
+    #[inline]
+    fn handle_answer(&mut self, link: &mut Link, answer: Answer) {
+        match self.pending.complete(link, &answer) {
+            Some(purpose) => self.settle(link, purpose, answer.result.map_err(Error::Rejected)),
+            None => self.handle_stray_answer(link, &answer),
+        }
+    }
+
+    #[inline]
+    pub(super) fn settle(
+        &mut self,
+        link: &mut Link,
+        purpose: Purpose,
+        result: Result<Reply, Error>,
+    ) {
+        match purpose {
+            Purpose::OneWay | Purpose::Chunk(_) => {}
+            Purpose::Message(send) | Purpose::LastChunk(send) => {
+                self.producers.settle(link, self.handle(), send, result.map(drop));
+            }
+            Purpose::Call(id, _) => link.events.push_back(Event::Replied { id, result }),
+            Purpose::OpenConsumer(id) if result.is_ok() => self.start_consumer(link, id),
+            Purpose::OpenConsumer(id) | Purpose::CloseConsumer(id) => {
+                self.end_consumer(link, id, result.map(drop));
+            }
+            Purpose::CloseSession => self.end(link, result.map(drop)),
+        }
+    }
+
+    /// Fails whatever is still open, and then reports `result`.
+    pub(super) fn end(&mut self, link: &mut Link, result: Result<(), Error>) {
+        if mem::replace(&mut self.state, State::Ended) == State::Ended {
+            return;
+        }
+        let session = self.handle();
+        let error = result.clone().err().unwrap_or(Error::Closed);
+        let pending = mem::replace(&mut self.pending, Pending::new(session.0, None, link.now));
+        for (purpose, _) in pending.iter() {
+            self.settle(link, purpose, Err(error.clone()));
+        }
+        self.producers.withdraw_all(link, session, &error);
+        self.end_consumers(link, &result);
+        link.events.push_back(Event::SessionClosed { session, result });
+    }
+
+    pub(super) fn end_consumers(&mut self, link: &mut Link, result: &Result<(), Error>) {
+        for id in mem::take(&mut self.consumers).into_keys() {
+            let consumer = Consumer(self.handle(), id);
+            link.events.push_back(Event::ConsumerClosed { consumer, result: result.clone() });
+        }
+    }
+
+    /// Since when the broker has owed this session a reply.
+    pub(super) fn due_since(&self) -> Option<Instant> {
+        match self.state {
+            State::Fencing { since } => Some(since),
+            _ => self.pending.due_since(),
+        }
+    }
+}
