@@ -7,6 +7,24 @@ use crate::ChannelId;
 /// Credit belongs to a session, while a handler serves a whole connection. This is that handler: it
 /// implements [`CreditHandler`](crate::dispatch::CreditHandler) for plain and for thread-safe
 /// managers. A packet for an unknown channel is ignored, since its session may just have closed.
+///
+/// ```
+/// use artemis_core_codec::credit::{CreditManager, CreditSettings, Sessions};
+/// use artemis_core_codec::packet::CreditGrant;
+/// use artemis_core_codec::{ChannelId, Encode, Frame, SimpleString, dispatch};
+///
+/// let (channel, orders) = (ChannelId(10), SimpleString::from("orders"));
+/// let mut credits = CreditManager::new(CreditSettings::new());
+/// let _producer = credits.producer(&orders)?;
+/// let mut sessions = Sessions::new();
+/// sessions.insert(channel, credits);
+///
+/// let mut received = Vec::new();
+/// CreditGrant::new(32_768, orders.clone()).encode(channel, None, &mut received)?;
+/// dispatch::credits(Frame::new(&received[..]).unwrap(), &mut sessions)?;
+/// assert_eq!(sessions.get(channel).unwrap().snapshot(&orders).unwrap().balance, 32_768);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Sessions<M = super::CreditManager> {
     /// Sorted by channel. A connection has few sessions, so searching beats hashing.

@@ -4,6 +4,28 @@ use std::vec::Vec;
 use crate::SimpleString;
 
 /// What happens when an address, or the broker's memory as a whole, is full.
+///
+/// ```
+/// use artemis_core_codec::SimpleString;
+/// use artemis_core_codec::credit::*;
+///
+/// let (orders, full) = (SimpleString::from("orders"), Cause::AddressBytes);
+/// let mut granter = Granter::new(GranterSettings::new());
+/// granter.add_message(&orders, 1_000)?;
+///
+/// for (policy, request, message) in [
+///     (Policy::Page, Decision::Grant, Admission::Page),
+///     (Policy::Block, Decision::Park(full), Admission::Accept),
+///     (Policy::Fail, Decision::Refuse(full), Admission::Reject(full)),
+///     (Policy::Drop, Decision::Grant, Admission::Drop(full)),
+/// ] {
+///     let limits = AddressSettings::new().with_policy(policy).with_max_bytes(Some(1_000));
+///     granter.configure(&orders, Some(limits))?;
+///     assert_eq!(granter.status(&orders).decision, request);
+///     assert_eq!(granter.admit(&orders), message);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[doc(alias = "AddressFullMessagePolicy")]
 pub enum Policy {

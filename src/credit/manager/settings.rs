@@ -11,6 +11,18 @@ impl Window {
 
     /// No flow control: nothing is asked for and no send waits, so the broker can't slow the
     /// producer down.
+    ///
+    /// ```
+    /// use artemis_core_codec::SimpleString;
+    /// use artemis_core_codec::credit::{CreditManager, CreditSettings, Window};
+    /// use std::time::Instant;
+    ///
+    /// let mut credits = CreditManager::new(CreditSettings::new().with_window(Window::OFF));
+    /// let producer = credits.producer(&SimpleString::from("orders"))?;
+    /// credits.try_acquire(&producer, u32::MAX, Instant::now())?;
+    /// assert_eq!(credits.poll_event(), None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub const OFF: Self = Self(None);
 
     /// A window of `bytes`.
