@@ -99,7 +99,7 @@ fn a_failed_try_is_told_when_to_try_again() {
 }
 
 #[test]
-fn small_sends_cannot_starve_one_that_was_turned_away() {
+fn what_small_sends_take_from_one_that_was_turned_away_is_asked_for_again() {
     let mut it = OneProducer::funded(window(1_000));
     assert!(!it.try_send(2_000));
     assert_eq!(it.requests(), [2_000]);

@@ -1,8 +1,11 @@
 //! What allocates, and how memory grows.
 
+use std::ops::Range;
+
 use allocation_counter::measure;
 use artemis_core_codec::credit::{
-    Acquire, CreditManager, CreditSettings, Event, Granter, Policy, Sessions,
+    Acquire, Cause, ConnectionId, CreditManager, CreditSettings, Decision, Event, Granter,
+    GranterSettings, Policy, Sessions,
 };
 use artemis_core_codec::packet::CreditGrant;
 use artemis_core_codec::sync::SharedCreditManager;
@@ -82,13 +85,15 @@ fn the_thread_safe_manager_allocates_nothing_while_no_sender_waits() {
     assert_eq!(counts.count_total, 0);
 }
 
-/// The bytes held for each of `count` items. Tables double, so allow for that.
+/// Checks the bytes held for each item, at three scales. Tables double, so allow for that.
 fn assert_flat<T>(limit: i64, build: impl Fn(&[SimpleString]) -> T) {
-    for count in [10, 1_000, 100_000] {
+    let each = [10, 1_000, 100_000].map(|count| {
         let (addresses, mut built) = (addresses(count), None);
-        let each = measure(|| built = Some(build(&addresses))).bytes_current / count as i64;
-        assert!(each < limit, "{each} bytes each, with {count}");
-    }
+        measure(|| built = Some(build(&addresses))).bytes_current / count as i64
+    });
+    println!("bytes each: {each:?}");
+    let (least, most) = (each.iter().min().unwrap(), each.iter().max().unwrap());
+    assert!(*most < limit && *most < 2 * least, "{each:?}");
 }
 
 #[test]
@@ -110,6 +115,46 @@ fn the_granters_memory_per_parked_request_is_flat() {
         assert_eq!(granter.parked(), addresses.len());
         granter
     });
+}
+
+#[test]
+fn the_granters_memory_per_address_is_flat() {
+    assert_flat(512, |addresses| {
+        let mut granter = Granter::new(GranterSettings::new());
+        addresses.iter().for_each(|address| granter.add_message(address, 1).unwrap());
+        granter
+    });
+}
+
+/// The broker has room for the first half, and is full for the second.
+#[test]
+fn a_million_addresses_from_one_peer_hold_no_more_than_its_share() {
+    let settings = full_at_100(Policy::Block).with_disk_max_bytes(Some(1));
+    let mut granter = Granter::new(settings);
+    let answers = |granter: &mut Granter, numbers: Range<u32>, expected: Option<Cause>| {
+        let mut count = 0;
+        for number in numbers {
+            let address = SimpleString::from_iter([(number >> 8) as u16, number as u8 as u16]);
+            granter.handle_request(session(1, 1), &address, 1, at(0)).unwrap();
+            count += granter.poll_reply().map_or(0, |reply| u32::from(reply.refusal == expected));
+        }
+        count
+    };
+
+    let counts = measure(|| assert_eq!(answers(&mut granter, 0..500_000, None), 500_000));
+    assert!(counts.bytes_max < 1_024 && granter.addresses().len() == 0, "{counts:?}");
+
+    granter.set_disk_usage(1);
+    let no_room = Some(Cause::TooManyParked);
+    let counts =
+        measure(|| assert_eq!(answers(&mut granter, 500_000..1_000_000, no_room), 490_000));
+    assert!(counts.bytes_max < 16 << 20, "{counts:?}");
+    assert_eq!((granter.parked(), granter.addresses().len()), (10_000, 10_000));
+
+    let another_peer = granter.handle_request(session(2, 1), &orders(), 1, at(0));
+    assert_eq!(another_peer, Ok(Decision::Park(Cause::Disk)));
+    granter.close_connection(ConnectionId(1));
+    assert_eq!((granter.parked(), granter.addresses().len()), (1, 1));
 }
 
 #[test]

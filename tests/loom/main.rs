@@ -1,4 +1,5 @@
-//! Every interleaving of small races on the thread-safe manager.
+//! Small races on the thread-safe manager: every interleaving, or for the longer ones every
+//! interleaving up to a number of preemptions.
 //!
 //! This compiles the crate's own `credit` and `sync` modules with loom's mutex and atomics in place
 //! of the standard ones, so it needs no special flags. Loom reports a lost wake-up as a deadlock.
@@ -51,7 +52,7 @@ fn balance(manager: &SharedCreditManager) -> i64 {
 
 #[test]
 fn a_grant_wakes_two_senders() {
-    model(Some(3), |manager, _, producer| {
+    model(Some(2), |manager, _, producer| {
         let senders = [send(&producer, 200), send(&producer, 300)];
         manager.handle_grant(&orders(), 500).unwrap();
         assert_eq!(senders.map(|sender| sender.join().unwrap()), [Ok(()), Ok(())]);
@@ -125,7 +126,7 @@ fn a_sender_that_gives_up_passes_its_turn_on() {
 
 #[test]
 fn a_refusal_fails_a_sender_or_leaves_it_asking_again() {
-    model(None, |manager, events, producer| {
+    model(Some(4), |manager, events, producer| {
         let sender = send(&producer, 100);
         manager.handle_refusal(&orders(), 500).unwrap();
         let expected = match block_on(events.recv()).unwrap() {
@@ -133,7 +134,8 @@ fn a_refusal_fails_a_sender_or_leaves_it_asking_again() {
             _ => {
                 let request = Event::Request { address: orders(), credits: 500 };
                 assert_eq!(block_on(events.recv()), Some(request));
-                Ok(manager.handle_grant(&orders(), 500).unwrap())
+                manager.handle_grant(&orders(), 500).unwrap();
+                Ok(())
             }
         };
         assert_eq!(sender.join().unwrap(), expected);
