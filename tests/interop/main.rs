@@ -1,5 +1,6 @@
 //! Tests against the real Artemis. Start them with `tests/interop/run`, which builds the Java side.
 
+mod credit_manager;
 mod java;
 mod java_client;
 #[path = "../java_view/mod.rs"]
