@@ -1,4 +1,4 @@
-//! [proptest] strategies for your own tests. Every value is one that Artemis can write.
+//! [proptest](mod@proptest) strategies for your own tests. Every value is one that Artemis can write.
 //!
 //! ```
 //! use artemis_core_codec::{Encode, Version, strategies};
