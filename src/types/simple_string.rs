@@ -83,15 +83,14 @@ impl<B: Storage> SimpleString<B> {
         }
         match utf16::decode_ascii(self.as_bytes()) {
             Some(text) => Ok(text),
-            None => char::decode_utf16(self.units()).collect::<Result<_, _>>().or(Err(InvalidText)),
+            None => utf16::decode(self.as_bytes()).ok_or(InvalidText),
         }
     }
 
     /// The text, with U+FFFD for each lone surrogate and without an odd last byte.
     #[inline]
     pub fn to_string_lossy(&self) -> String {
-        utf16::decode_ascii(self.as_bytes())
-            .unwrap_or_else(|| text::chars_lossy(self.units()).collect())
+        self.try_to_string().unwrap_or_else(|_| text::chars_lossy(self.units()).collect())
     }
 
     /// What `hashCode()` returns in Java. Artemis picks message-group buckets with it.
@@ -114,13 +113,9 @@ impl<B: Storage> SimpleString<B> {
 impl<'a> SimpleString<&'a [u8]> {
     /// Encodes `text` into `buffer` rather than onto the heap, or returns `None` if it doesn't fit.
     /// Twice `text.len()` is always enough.
+    #[inline]
     pub fn from_str_in(text: &str, buffer: &'a mut [u8]) -> Option<Self> {
-        let mut slots = buffer.as_chunks_mut().0.iter_mut();
-        let mut length = 0;
-        for unit in text.encode_utf16() {
-            *slots.next()? = unit.to_le_bytes();
-            length += 2;
-        }
+        let length = utf16::encode_into(text, buffer)?;
         Some(Self(&buffer[..length]))
     }
 }
@@ -131,7 +126,7 @@ text_traits!(SimpleString);
 impl From<&str> for SimpleString {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(utf16::encode(text).into_boxed_slice().into())
+        Self(utf16::encode(text).into())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Between `str` and little-endian UTF-16, with ASCII paths that the compiler vectorises.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 
 #[inline]
 pub(super) fn units(bytes: &[u8]) -> impl Iterator<Item = u16> + Clone {
@@ -13,23 +13,49 @@ fn widen(byte: u8) -> [u8; 2] {
 }
 
 #[inline]
-pub(super) fn encode(text: &str) -> Vec<u8> {
-    if text.is_ascii() {
-        return text.bytes().map(widen).collect::<Vec<_>>().into_flattened();
+pub(super) fn encode(text: &str) -> Box<[u8]> {
+    // Widening first and checking on the way saves a pass, and no text needs more room.
+    let mut seen = 0;
+    let widened = text.bytes().map(|byte| {
+        seen |= byte;
+        widen(byte)
+    });
+    let mut bytes = widened.collect::<Vec<_>>().into_flattened();
+    if !seen.is_ascii() {
+        let size = transcode(text, &mut bytes).unwrap_or_default();
+        bytes.truncate(size);
     }
-    let mut bytes = Vec::new();
-    append(text, &mut bytes);
-    bytes
+    bytes.into()
+}
+
+/// Writes `text` at the start of `out` and returns its size there, if it fits.
+#[inline]
+pub(super) fn encode_into(text: &str, out: &mut [u8]) -> Option<usize> {
+    let mut seen = 0;
+    for (slot, byte) in out.as_chunks_mut().0.iter_mut().zip(text.bytes()) {
+        seen |= byte;
+        *slot = widen(byte);
+    }
+    let size = 2 * text.len();
+    if seen.is_ascii() && size <= out.len() { Some(size) } else { transcode(text, out) }
+}
+
+fn transcode(text: &str, out: &mut [u8]) -> Option<usize> {
+    let slots = out.as_chunks_mut().0;
+    let mut count = 0;
+    for unit in text.encode_utf16() {
+        *slots.get_mut(count)? = unit.to_le_bytes();
+        count += 1;
+    }
+    Some(2 * count)
 }
 
 #[inline]
 pub(super) fn append(text: &str, out: &mut Vec<u8>) {
-    if text.is_ascii() {
-        out.extend(text.bytes().flat_map(widen));
-    } else {
-        out.reserve(2 * text.chars().map(char::len_utf16).sum::<usize>());
-        text.encode_utf16().for_each(|unit| out.extend_from_slice(&unit.to_le_bytes()));
-    }
+    let start = out.len();
+    out.resize(start + 2 * text.len(), 0);
+    let size = encode_into(text, &mut out[start..]).unwrap_or_default();
+    out.truncate(start + size);
 }
 
 /// The text of `bytes`, if all of it is ASCII.
@@ -39,6 +65,15 @@ pub(super) fn decode_ascii(bytes: &[u8]) -> Option<String> {
         return None;
     }
     String::from_utf8(units(bytes).map(|unit| unit as u8).collect()).ok()
+}
+
+/// The text of `bytes`, unless they hold a lone surrogate.
+pub(super) fn decode(bytes: &[u8]) -> Option<String> {
+    let mut text = String::with_capacity(bytes.len() / 2 * 3);
+    for decoded in char::decode_utf16(units(bytes)) {
+        text.push(decoded.ok()?);
+    }
+    Some(text)
 }
 
 #[inline]
