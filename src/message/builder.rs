@@ -11,6 +11,8 @@ use crate::{
     wire::Write,
 };
 
+const USUAL_ADDRESS_SIZE: usize = 128;
+
 /// Builds messages that borrow from it and from their body.
 ///
 /// Set the headers, then finish with the method for the kind of body. Reuse the builder for the
@@ -47,7 +49,7 @@ impl MessageBuilder {
     /// Sets where the message goes.
     #[inline]
     pub fn address(&mut self, address: impl Text) -> &mut Self {
-        let bytes = self.address.get_or_insert_default();
+        let bytes = self.address.get_or_insert_with(|| Vec::with_capacity(USUAL_ADDRESS_SIZE));
         bytes.clear();
         address.append_utf16le(bytes);
         self

@@ -36,6 +36,7 @@ mod headers;
 pub mod keys;
 mod properties;
 mod properties_builder;
+mod seen_keys;
 mod stream;
 mod value;
 

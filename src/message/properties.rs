@@ -47,7 +47,7 @@ impl Parse<'_> for Count {
 }
 
 #[inline]
-fn read_entry<'a>(reader: &mut Reader<'a>) -> Result<Entry<'a>, Fault> {
+pub(super) fn read_entry<'a>(reader: &mut Reader<'a>) -> Result<Entry<'a>, Fault> {
     Ok((reader.read()?, reader.read()?))
 }
 
@@ -90,7 +90,9 @@ impl<B: Storage> Properties<B> {
     /// # Errors
     /// If any of the properties is malformed.
     pub fn to_builder(&self) -> Result<PropertiesBuilder, ContentError> {
-        PropertiesBuilder::copy_of(self.borrowed(), |_| true)
+        let mut builder = PropertiesBuilder::new();
+        builder.copy_from(self.borrowed())?;
+        Ok(builder)
     }
 
     /// Calls `visit` with each entry and its bytes.

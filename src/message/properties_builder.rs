@@ -1,66 +1,61 @@
 use alloc::{string::String, vec::Vec};
-use core::{fmt, hash::BuildHasher};
+use core::fmt;
 
-use super::{Properties, Value, value::STRING};
+use super::{Properties, Value, properties::read_entry, seen_keys::SeenKeys, value::STRING};
 use crate::{
     ContentError, SimpleString, Storage,
     types::Text,
-    wire::{Sink, Write},
+    wire::{Reader, Sink, Write},
 };
 
-/// The marker, and a count that is kept up to date.
-const BLOCK_HEADER: [u8; 5] = [1, 0, 0, 0, 0];
+/// The marker and the count.
+const HEADER_SIZE: usize = 5;
 /// Room for a usual set of properties, so that building one allocates once.
 const USUAL_SIZE: usize = 512;
-const USUAL_COUNT: usize = 16;
 
-/// Writes [`Properties`] straight into their wire form. [`clear`](Self::clear) and reuse it, and
-/// nothing is allocated.
+/// Writes [`Properties`] straight into their wire form. Reuse it, and nothing is allocated.
 #[derive(Clone, Default)]
 pub struct PropertiesBuilder {
     /// Empty, or a well-formed block.
     block: Vec<u8>,
-    /// A hash of each key, so that setting a new key needn't parse the others.
-    key_hashes: Vec<u32>,
+    count: usize,
+    seen: SeenKeys,
 }
 
 impl PropertiesBuilder {
     /// No properties yet.
     #[inline]
-    pub const fn new() -> Self {
-        Self { block: Vec::new(), key_hashes: Vec::new() }
+    pub fn new() -> Self {
+        Self::default()
     }
 
     /// Sets `key`, replacing any value that it had.
     #[inline]
     pub fn set(&mut self, key: impl Text, value: impl PropertyValue) -> &mut Self {
         let start = self.open_entry();
-        let mut hash = hash_key(append_text(&key, &mut self.block));
-        if self.key_hashes.contains(&hash) {
-            self.block.truncate(start);
-            self.remove(&key).open_entry();
-            hash = hash_key(append_text(&key, &mut self.block));
+        append_text(&key, &mut self.block);
+        let (others, new) = self.block.split_at(start);
+        if self.seen.insert(&new[size_of::<i32>()..], self.count, Properties(others)) {
+            self.cut_out(&key);
         }
         value.append_value(&mut self.block);
-        self.close_entry(hash);
+        self.set_count(self.count + 1);
         self
     }
 
     /// Removes `key`, if it is there.
     pub fn remove(&mut self, key: impl Text) -> &mut Self {
-        let is_other = |other: &[u8]| !key.equals_utf16le(other);
-        // Our own block is always well formed.
-        if let Ok(others) = Self::copy_of(self.build(), is_other) {
-            *self = others;
-        }
-        self
+        self.cut_out(&key);
+        self.seen.forget_hashes();
+        if self.count == 0 { self.clear() } else { self }
     }
 
     /// Removes every property, and keeps the memory.
     #[inline]
     pub fn clear(&mut self) -> &mut Self {
         self.block.clear();
-        self.key_hashes.clear();
+        self.count = 0;
+        self.seen.clear();
         self
     }
 
@@ -70,28 +65,13 @@ impl PropertiesBuilder {
         Properties(&self.block)
     }
 
-    pub(super) fn copy_of(
-        properties: Properties<&[u8]>,
-        keep: impl Fn(&[u8]) -> bool,
-    ) -> Result<Self, ContentError> {
-        let mut copy = Self::new();
-        copy.copy_from(properties, keep)?;
-        Ok(copy)
-    }
-
-    /// Replaces the properties with those whose key passes `keep`, and reuses the memory.
-    pub(crate) fn copy_from(
-        &mut self,
-        properties: Properties<&[u8]>,
-        keep: impl Fn(&[u8]) -> bool,
-    ) -> Result<(), ContentError> {
-        self.clear();
-        properties.for_each(|(key, _), entry| {
-            if keep(key.as_bytes()) {
-                self.open_entry();
-                self.block.put(entry);
-                self.close_entry(hash_key(key.as_bytes()));
-            }
+    /// Replaces the properties with a copy of these, and keeps the memory.
+    pub(crate) fn copy_from(&mut self, properties: Properties<&[u8]>) -> Result<(), ContentError> {
+        self.clear().seen.suspect_all();
+        properties.for_each(|_, entry| {
+            self.open_entry();
+            self.block.put(entry);
+            self.set_count(self.count + 1);
         })
     }
 
@@ -99,18 +79,43 @@ impl PropertiesBuilder {
     #[inline]
     fn open_entry(&mut self) -> usize {
         if self.block.is_empty() {
-            self.block.reserve(USUAL_SIZE);
-            self.key_hashes.reserve(USUAL_COUNT);
-            self.block.put_array(BLOCK_HEADER);
+            if self.block.capacity() == 0 {
+                // Quicker than growing from nothing.
+                self.block = Vec::with_capacity(USUAL_SIZE);
+            }
+            self.block.put_array::<HEADER_SIZE>([1, 0, 0, 0, 0]);
         }
         self.block.len()
     }
 
     #[inline]
-    fn close_entry(&mut self, key_hash: u32) {
-        self.key_hashes.push(key_hash);
-        let count = self.key_hashes.len() as i32;
-        self.block[1..BLOCK_HEADER.len()].copy_from_slice(&count.to_be_bytes());
+    fn set_count(&mut self, count: usize) {
+        self.count = count;
+        self.block[1..HEADER_SIZE].copy_from_slice(&(count as i32).to_be_bytes());
+    }
+
+    /// Closes the block up over each counted entry that has `key`. A peer's block may repeat it.
+    #[inline(never)]
+    fn cut_out(&mut self, key: &impl Text) {
+        let (mut read, mut kept) = (HEADER_SIZE, HEADER_SIZE);
+        for _ in 0..self.count {
+            let mut reader = Reader { rest: &self.block[read..] };
+            let found = read_entry(&mut reader)
+                .is_ok_and(|(other, _)| key.equals_utf16le(other.as_bytes()));
+            let end = self.block.len() - reader.rest.len();
+            if found {
+                self.set_count(self.count - 1);
+            } else {
+                if kept != read {
+                    self.block.copy_within(read..end, kept);
+                }
+                kept += end - read;
+            }
+            read = end;
+        }
+        if kept != read {
+            self.block.drain(kept..read);
+        }
     }
 }
 
@@ -120,20 +125,14 @@ impl fmt::Debug for PropertiesBuilder {
     }
 }
 
+/// Appends `text` as a `SimpleString`.
 #[inline]
-fn hash_key(key: &[u8]) -> u32 {
-    foldhash::fast::FixedState::default().hash_one(key) as u32
-}
-
-/// Appends `text` as a `SimpleString`, and returns its bytes.
-#[inline]
-pub(super) fn append_text<'a>(text: &(impl Text + ?Sized), out: &'a mut Vec<u8>) -> &'a [u8] {
+pub(super) fn append_text(text: &(impl Text + ?Sized), out: &mut Vec<u8>) {
     let start = out.len();
     0i32.write(out);
     text.append_utf16le(out);
     let (prefix, bytes) = out[start..].split_at_mut(size_of::<i32>());
     prefix.copy_from_slice(&(bytes.len() as i32).to_be_bytes());
-    bytes
 }
 
 /// What a property can be set to: `bool`, `i8` to `i64`, `f32`, `f64`, `&[u8]`, `&str`, `String`,

@@ -215,7 +215,8 @@ impl<'a> Parse<'a> for Value<'a, JavaString<&'a [u8]>> {
 }
 
 impl<S: Dialect> Write for Value<'_, S> {
-    #[inline]
+    // The caller nearly always knows the variant, so that only one arm is left.
+    #[inline(always)]
     fn write(&self, sink: &mut impl Sink) {
         match self {
             Self::Null => sink.put(S::NULL),

@@ -6,7 +6,7 @@ use super::Role;
 use crate::{
     ChannelId, EncodeError, PacketType, Version,
     frame::{HEADER_SIZE, MAX_SIZE, PREFIX_SIZE},
-    wire::{Buffer, Sink, Write, measure, rarely, write_length},
+    wire::{Buffer, Sink, measure, rarely},
 };
 
 /// Turns a packet into a frame. Every packet implements it, and so does [`Packet`](super::Packet).
@@ -121,8 +121,11 @@ fn write_frame<P: Encode + ?Sized>(
     version: Version,
     sink: &mut impl Sink,
 ) {
-    write_length(size - PREFIX_SIZE, sink);
-    channel.write_tagged(packet.packet_type().0, sink);
+    // In one piece, since each write checks the buffer's room.
+    let mut header = [packet.packet_type().0 as u8; HEADER_SIZE];
+    header[..PREFIX_SIZE].copy_from_slice(&((size - PREFIX_SIZE) as u32).to_be_bytes());
+    header[PREFIX_SIZE + 1..].copy_from_slice(&channel.0.to_be_bytes());
+    sink.put_array(header);
     packet.write_payload(version, sink);
 }
 

@@ -82,7 +82,7 @@ impl DuplicateIds {
     ) -> Result<(), ContentError> {
         if headers.duplicate_id()?.is_none() {
             let value = self.origin.wrapping_add(id.0 as u128).to_be_bytes();
-            self.properties.copy_from(headers.properties, |_| true)?;
+            self.properties.copy_from(headers.properties)?;
             headers.properties = self.properties.set(keys::DUPLICATE_ID, &value[..]).build();
         }
         Ok(())
