@@ -1,5 +1,5 @@
 //! Our side of `benches/compare`. Each workload has a twin of the same name under `benches/java`,
-//! except those named `scaling_*`, which show how our own cost grows.
+//! except `scaling_*`, which show how our own cost grows, and `floor_*`, which show what bounds it.
 
 mod credits;
 mod granter;

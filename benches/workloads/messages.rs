@@ -32,7 +32,7 @@ pub fn add(suite: &mut Suite) {
     suite.add("send_forward", 1, || forward(Sample::new(1024, 8).frame()));
     suite.add("large_split", 1, large_split);
     suite.add("large_reassemble", 1, large_reassemble);
-    suite.add("scaling_copy_10485760", 1, plain_copy);
+    suite.add("floor_copy_10485760", 1, plain_copy);
 }
 
 struct Sample {

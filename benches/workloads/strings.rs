@@ -23,4 +23,14 @@ pub fn add(suite: &mut Suite) {
             }
         });
     }
+
+    // What bounds the short strings: one allocation and a copy, with no conversion at all.
+    let text = ascii(24);
+    suite.add("floor_allocate", 1, || || drop(black_box(Vec::<u8>::with_capacity(48))));
+    suite.add("floor_copy_to_string_24", 1, || || drop(black_box(black_box(&*text).to_owned())));
+    suite.add("floor_from_str_in_24", 1, || {
+        || {
+            black_box(SimpleString::from_str_in(black_box(&text), &mut [0; 48]));
+        }
+    });
 }
