@@ -26,3 +26,7 @@ pub use consumer::{ConsumerBalance, Unacknowledged};
 pub use credentials::{BadCredentials, Credentials};
 pub use gate::{Gate, GateError, Inbound, SessionError};
 pub use reply::ReplyTo;
+
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../../../docs/broker.md")]
+struct Manual;
