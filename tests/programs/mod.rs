@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 /// Long enough for a loaded machine; it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Builds an example and says where it is. `cargo test --test NAME` would leave it stale.
 pub fn build_example(name: &str) -> PathBuf {

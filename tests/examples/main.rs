@@ -1,0 +1,5 @@
+//! The examples, run as programs on loopback. Nothing here needs Java.
+
+mod broker;
+#[path = "../programs/mod.rs"]
+mod programs;
