@@ -36,9 +36,9 @@ struct Options {
     #[arg(long, default_value_t = 61616)]
     port: u16,
     /// Admit only this user [default: anyone]
-    #[arg(long, requires = "password")]
+    #[arg(long)]
     user: Option<String>,
-    /// That user's password
+    /// That user's password. Other users can see flags, so prefer the variable ARTEMIS_PASSWORD
     #[arg(long, requires = "user")]
     password: Option<String>,
     /// What to do when an address is full
@@ -77,6 +77,12 @@ enum WhenFull {
 }
 
 impl Options {
+    fn login(&self) -> Result<Option<(String, String)>, &'static str> {
+        let Some(user) = self.user.clone() else { return Ok(None) };
+        let password = self.password.clone().or_else(|| env::var("ARTEMIS_PASSWORD").ok());
+        Ok(Some((user, password.ok_or("--user needs --password or ARTEMIS_PASSWORD")?)))
+    }
+
     fn limits(&self) -> GranterSettings {
         let address = AddressSettings::new()
             .with_policy(match self.policy {
@@ -122,7 +128,7 @@ async fn listen(options: Options) -> Result<(), Box<dyn Error>> {
         .map_err(|error| format!("cannot listen on port {port}: {error}"))?;
     let broker = Rc::new(Broker {
         store: RefCell::new(Store::new(options.limits(), disk)),
-        login: options.user.zip(options.password),
+        login: options.login()?,
     });
     println!("listening on {}", listener.local_addr()?);
     eprintln!("this broker keeps nothing across restarts, not even durable messages");

@@ -191,7 +191,8 @@ fn it_says_why_it_cannot_start() {
         (&["--port", "0", "--page-dir", missing.to_str().unwrap()], "cannot write to"),
         (&["--port", "0", "--user", "ada"], "--password"),
     ] {
-        let output = Command::new(&program).args(flags).output().unwrap();
+        let mut command = Command::new(&program);
+        let output = command.args(flags).env_remove("ARTEMIS_PASSWORD").output().unwrap();
         let error = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && error.contains(reason), "{error}");
     }
