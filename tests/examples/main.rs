@@ -3,3 +3,4 @@
 mod broker;
 #[path = "../programs/mod.rs"]
 mod programs;
+mod together;
