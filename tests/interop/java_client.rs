@@ -292,10 +292,13 @@ impl Client {
 
     /// Takes and acknowledges all that is in `q`, and checks that none of it comes back.
     fn drain(&mut self) -> String {
+        let depth = self.java.ask("depth q");
         self.order("consume q");
-        let received = self.java.ask("receive -1 all");
+        // `receiveImmediate` alone could stop early: it can overtake Java's own flow tokens.
+        let received = self.java.ask(&format!("receive {depth} all"));
+        assert_eq!(self.java.ask("receive -1 all"), "");
         self.order("close-consumer");
-        assert_eq!(self.java.ask("depth q"), "0", "after {received}");
+        assert_eq!(self.java.ask("depth q"), "0");
         received
     }
 }
