@@ -27,6 +27,10 @@ pub fn add(suite: &mut Suite) {
         suite.add(&format!("credit_encode{suffix}"), 1, || encode(length));
     }
     suite.add("credit_decode_shared", 1, decode_shared);
+    suite.add("floor_share_bytes", 1, || {
+        let bytes = Bytes::from(grant_frame(24));
+        move || drop(black_box(black_box(&bytes).slice(21..)))
+    });
 
     suite.add("credit_stream", frames(64), || stream(64, READ_SIZE));
     suite.add("credit_stream_shared", frames(64), stream_shared);

@@ -86,7 +86,7 @@ fn decode(bytes: Bytes) -> impl FnMut() {
 fn decode_shared(bytes: Bytes) -> impl FnMut() {
     let frame = Frame::new(bytes).unwrap();
     move || {
-        black_box(&black_box(&frame).decode(black_box(VERSION)).unwrap());
+        black_box(black_box(&frame).decode(black_box(VERSION)).as_ref().unwrap());
     }
 }
 

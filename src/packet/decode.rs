@@ -70,8 +70,9 @@ impl Frame<Bytes> {
     ///
     /// # Errors
     /// If the payload is malformed, or its layout depends on a version that wasn't given.
+    #[inline]
     pub fn decode(&self, version: impl Into<Option<Version>>) -> Result<Packet, DecodeError> {
-        self.borrowed().decode(version).map(|packet| self.share(&packet))
+        Packet::decode_shared(self, version.into())
     }
 }
 

@@ -39,6 +39,20 @@ macro_rules! registry {
             }
         }
 
+        impl Packet {
+            /// Shares the struct rather than the enum, which is too large to move about.
+            fn decode_shared(frame: &Frame, version: Option<Version>) -> Result<Self, DecodeError> {
+                let borrowed = frame.borrowed();
+                match frame.packet_type() {
+                    $(<$name<&[u8]>>::TYPE => match &borrowed.decode_as::<$name<_>>(version) {
+                        Ok(packet) => Ok(Self::$name(frame.share(packet))),
+                        Err(error) => Err(*error),
+                    },)*
+                    _ => Ok(Self::Raw(frame.share(&Raw::from(borrowed)))),
+                }
+            }
+        }
+
         impl<B: Storage> Packet<B> {
             /// The bytes after the last known field.
             pub fn unknown_bytes(&self) -> &[u8] {
