@@ -130,7 +130,7 @@ macro_rules! packets {
             const TYPE: PacketType = PacketType::$constant;
             const ROLE: Role = Self::ROLE;
 
-            #[inline]
+            #[inline(always)]
             fn read_payload(mut reader: Reader<'a>, version: Version) -> Result<Self, Fault> {
                 let mut groups = TailGroups::START;
                 $(
@@ -162,7 +162,8 @@ macro_rules! packets {
                 Some(Self::ROLE)
             }
 
-            #[inline]
+            // Inlined into the count of its bytes, most of it folds to a constant.
+            #[inline(always)]
             fn write_payload(&self, version: Version, sink: &mut impl Sink) {
                 // A group that didn't come is written all the same if one of its fields was set since.
                 let groups = self.trailing.groups

@@ -2,7 +2,7 @@ use bytes::Bytes;
 
 use super::{AddMetadataV2, Packet, Role};
 use crate::{
-    DecodeError, Frame, PacketType, Problem, Storage, Version,
+    DecodeError, Frame, MapStorage, PacketType, Problem, Storage, Version,
     frame::{PREFIX_SIZE, payload},
     types::{Payload, Trailing},
     wire::{Fault, Reader, rarely},
@@ -42,7 +42,7 @@ impl<'a> Frame<&'a [u8]> {
     ///
     /// # Errors
     /// As [`decode`](Self::decode), or if the frame holds another type.
-    #[inline]
+    #[inline(always)]
     pub fn decode_as<T: Decode<'a>>(
         self,
         version: impl Into<Option<Version>>,
@@ -73,6 +73,28 @@ impl Frame<Bytes> {
     #[inline]
     pub fn decode(&self, version: impl Into<Option<Version>>) -> Result<Packet, DecodeError> {
         Packet::decode_shared(self, version.into())
+    }
+}
+
+// Each arm of `Packet`'s decoders is a function, so that a small packet doesn't pay for the
+// registers and stack of the largest, and the struct is built where it stays.
+
+#[inline(never)]
+pub(super) fn borrowed<'a, T: Decode<'a> + Into<Packet<&'a [u8]>>>(
+    frame: Frame<&'a [u8]>,
+    version: Option<Version>,
+) -> Result<Packet<&'a [u8]>, DecodeError> {
+    frame.decode_as(version).map(T::into)
+}
+
+#[inline(never)]
+pub(super) fn shared<'a, T: Decode<'a> + MapStorage<With<Bytes>: Into<Packet>>>(
+    frame: &'a Frame,
+    version: Option<Version>,
+) -> Result<Packet, DecodeError> {
+    match &frame.borrowed().decode_as::<T>(version) {
+        Ok(packet) => Ok(frame.share(packet).into()),
+        Err(error) => Err(*error),
     }
 }
 

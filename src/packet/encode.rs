@@ -83,6 +83,17 @@ pub trait Layout {
     fn body(&self) -> &[u8];
 }
 
+/// One arm of `Packet`'s encoder, so that a small packet doesn't pay for the stack of the largest.
+#[inline(never)]
+pub(super) fn apart(
+    packet: &impl Encode,
+    channel: ChannelId,
+    version: Option<Version>,
+    out: &mut impl BufMut,
+) -> Result<(), EncodeError> {
+    packet.encode(channel, version, out)
+}
+
 /// The frame's size and the version to write it at.
 #[inline]
 fn plan<P: Encode + ?Sized>(

@@ -31,24 +31,21 @@ macro_rules! registry {
         }
 
         impl<'a> Packet<&'a [u8]> {
+            #[inline]
             fn decode(frame: Frame<&'a [u8]>, version: Option<Version>) -> Result<Self, DecodeError> {
                 match frame.packet_type() {
-                    $(<$name<&[u8]>>::TYPE => frame.decode_as(version).map(Self::$name),)*
+                    $(<$name<&[u8]>>::TYPE => decode::borrowed::<$name<_>>(frame, version),)*
                     _ => Ok(Self::Raw(Raw::from(frame))),
                 }
             }
         }
 
         impl Packet {
-            /// Shares the struct rather than the enum, which is too large to move about.
+            #[inline]
             fn decode_shared(frame: &Frame, version: Option<Version>) -> Result<Self, DecodeError> {
-                let borrowed = frame.borrowed();
                 match frame.packet_type() {
-                    $(<$name<&[u8]>>::TYPE => match &borrowed.decode_as::<$name<_>>(version) {
-                        Ok(packet) => Ok(Self::$name(frame.share(packet))),
-                        Err(error) => Err(*error),
-                    },)*
-                    _ => Ok(Self::Raw(frame.share(&Raw::from(borrowed)))),
+                    $(<$name<&[u8]>>::TYPE => decode::shared::<$name<_>>(frame, version),)*
+                    _ => Ok(Self::Raw(frame.share(&Raw::from(frame.borrowed())))),
                 }
             }
         }
@@ -96,6 +93,7 @@ macro_rules! registry {
                 inside!(self, packet => packet.packet_type())
             }
 
+            #[inline]
             fn encode(
                 &self,
                 channel: crate::ChannelId,
@@ -104,7 +102,7 @@ macro_rules! registry {
             ) -> Result<(), crate::EncodeError> {
                 // One match, rather than one for each step of the provided method.
                 let version = version.into();
-                inside!(self, packet => packet.encode(channel, version, out))
+                inside!(self, packet => encode::apart(packet, channel, version, out))
             }
         }
 

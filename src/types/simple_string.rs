@@ -105,6 +105,10 @@ impl<B: Storage> SimpleString<B> {
     #[doc(alias = "FQQN")]
     pub fn bare_address(&self) -> SimpleString<&[u8]> {
         let bytes = self.as_bytes();
+        // Few names have a colon, and a search that never stops early is vectorised.
+        if !bytes.iter().fold(false, |found, &byte| found | (byte == b':')) {
+            return self.borrowed();
+        }
         let separator = bytes.as_chunks().0.windows(2).position(|pair| pair == [*b":\0"; 2]);
         SimpleString(separator.map_or(bytes, |index| &bytes[..2 * index]))
     }

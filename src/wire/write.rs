@@ -104,6 +104,14 @@ macro_rules! write_big_endian {
             fn write(&self, sink: &mut impl Sink) {
                 sink.put_array(self.to_be_bytes());
             }
+
+            // In one piece, since each write checks the buffer's room.
+            #[inline]
+            fn write_tagged(&self, tag: i8, sink: &mut impl Sink) {
+                let mut bytes = [tag as u8; 1 + size_of::<Self>()];
+                bytes[1..].copy_from_slice(&self.to_be_bytes());
+                sink.put_array(bytes);
+            }
         }
     )*};
 }
@@ -113,16 +121,21 @@ write_big_endian!(u8, i8, u16, i16, i32, i64, f32, f64);
 impl Write for bool {
     #[inline]
     fn write(&self, sink: &mut impl Sink) {
-        sink.put_array([if *self { 0xFF } else { 0 }]);
+        (-i8::from(*self)).write(sink);
+    }
+
+    #[inline]
+    fn write_tagged(&self, tag: i8, sink: &mut impl Sink) {
+        (-i8::from(*self)).write_tagged(tag, sink);
     }
 }
 
 impl<T: Write + Nullable> Write for Option<T> {
-    #[inline]
+    #[inline(always)]
     fn write(&self, sink: &mut impl Sink) {
-        sink.put_array([if self.is_some() { T::PRESENT } else { 0 }]);
-        if let Some(value) = self {
-            value.write(sink);
+        match self {
+            Some(value) => value.write_tagged(T::PRESENT as i8, sink),
+            None => 0u8.write(sink),
         }
     }
 }
