@@ -83,7 +83,7 @@ fn encode(length: usize) -> impl FnMut() {
     move || {
         out.clear();
         black_box(&grant).encode(black_box(CHANNEL), None, &mut out).unwrap();
-        black_box(&out[..]);
+        black_box(&out);
     }
 }
 

@@ -102,7 +102,7 @@ fn build(sample: Sample) -> impl FnMut() {
     move || {
         out.clear();
         black_box(&sample).encode(&mut out);
-        black_box(&out[..]);
+        black_box(&out);
     }
 }
 
@@ -114,7 +114,7 @@ fn forward(bytes: Bytes) -> impl FnMut() {
         message.headers.message_id = MessageId(black_box(42));
         out.clear();
         Deliver::new(message, ConsumerId(0)).encode(CHANNEL, black_box(VERSION), &mut out).unwrap();
-        black_box(&out[..]);
+        black_box(&out);
     }
 }
 
@@ -127,7 +127,7 @@ fn large_split() -> impl FnMut() {
         while let Some(chunk) = splitter.next_chunk(&mut unsent, true) {
             out.clear();
             chunk.to_send().encode(CHANNEL, VERSION, &mut out).unwrap();
-            black_box(&out[..]);
+            black_box(&out);
         }
     }
 }
@@ -153,7 +153,7 @@ fn large_reassemble() -> impl FnMut() {
             while let Some(piece) = reassembler.next_piece(&mut chunk).unwrap() {
                 out.clear();
                 out.extend_from_slice(piece);
-                black_box(&out[..]);
+                black_box(&out);
             }
         }
         assert!(reassembler.is_complete());

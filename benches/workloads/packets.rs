@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, hint::black_box};
 
-use artemis_core_codec::{Encode, Frame, Framer};
+use artemis_core_codec::{
+    Encode, Frame, Framer,
+    packet::Acknowledge,
+    types::{ConsumerId, MessageId},
+};
 use bytes::BytesMut;
 
 use crate::{CHANNEL, Suite, VERSION};
@@ -18,6 +22,12 @@ pub fn add(suite: &mut Suite) {
             decode_recordings();
         }
     });
+    // The same packet as `encode_SESS_ACKNOWLEDGE`, without the enum's dispatch.
+    suite.add("floor_encode_acknowledge_struct", 1, || {
+        let packet = Acknowledge::new(ConsumerId(0), MessageId(42));
+        let mut out = BytesMut::with_capacity(4096);
+        move || encode(&packet, &mut out)
+    });
     for (name, bytes) in &typical_frames() {
         suite.add(&format!("decode_{name}"), 1, || {
             || {
@@ -29,15 +39,16 @@ pub fn add(suite: &mut Suite) {
         suite.add(&format!("encode_{name}"), 1, || {
             let packet = Frame::new(&bytes[..]).unwrap().decode(VERSION).unwrap();
             let mut out = BytesMut::with_capacity(4096);
-            move || {
-                out.clear();
-                black_box(&packet)
-                    .encode(black_box(CHANNEL), black_box(VERSION), &mut out)
-                    .unwrap();
-                black_box(&out[..]);
-            }
+            move || encode(&packet, &mut out)
         });
     }
+}
+
+#[inline(always)]
+fn encode(packet: &impl Encode, out: &mut BytesMut) {
+    out.clear();
+    assert!(black_box(packet).encode(black_box(CHANNEL), black_box(VERSION), out).is_ok());
+    black_box(out);
 }
 
 /// The first golden sample of each type at the newest version.
