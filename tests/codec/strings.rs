@@ -57,12 +57,18 @@ proptest! {
     #[test]
     fn a_string_equals_only_its_own_text(a in "[aé\u{c3}\u{a9}]{0,3}", b in "[aé\u{c3}\u{a9}]{0,3}", pad in 0..20_usize) {
         let [a, b] = [a, b].map(|text| "x".repeat(pad) + &text);
-        prop_assert_eq!(SimpleString::from(&*a) == *b, a == b);
-        prop_assert_eq!(JavaString::from(&*a) == *b, a == b);
-        prop_assert_eq!(JavaString::from(&*a) == JavaString::from(&*b), a == b);
+        let simple = [&*a, &*b].map(SimpleString::from);
+        let java = [&*a, &*b].map(JavaString::from);
         let hasher = RandomState::new();
-        let hashes = [&a, &b].map(|text| (hasher.hash_one(SimpleString::from(&**text)), hasher.hash_one(JavaString::from(&**text))));
-        prop_assert_eq!((hashes[0].0 == hashes[1].0, hashes[0].1 == hashes[1].1), (a == b, a == b));
+        let verdicts = [
+            simple[0] == *b,
+            simple[0] == simple[1],
+            hasher.hash_one(&simple[0]) == hasher.hash_one(&simple[1]),
+            java[0] == *b,
+            java[0] == java[1],
+            hasher.hash_one(&java[0]) == hasher.hash_one(&java[1]),
+        ];
+        prop_assert_eq!(verdicts, [a == b; 6]);
     }
 }
 
