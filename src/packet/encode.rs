@@ -156,3 +156,21 @@ impl Sink for AroundBody<'_> {
         self.head_size = Some(self.out.len());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{packet::Raw, types::Payload};
+
+    // Not in tests/codec, whose counting allocator would touch all of these pages.
+    #[test]
+    fn a_frame_past_two_gib_is_not_encoded() {
+        let payload = alloc::vec![0; MAX_SIZE - HEADER_SIZE + 1];
+        let raw = |payload| Raw { packet_type: PacketType(1), payload: Payload(payload) };
+        assert_eq!(raw(&payload[1..]).encoded_len(None), Ok(i32::MAX as usize));
+
+        let mut out = Vec::new();
+        let refusal = raw(&payload[..]).encode(ChannelId(10), None, &mut out);
+        assert!(matches!(refusal, Err(EncodeError::TooLarge { .. })) && out.is_empty());
+    }
+}

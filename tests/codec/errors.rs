@@ -3,8 +3,8 @@
 use artemis_core_codec::{
     Encode, EncodeError, PacketType, Problem, Version,
     message::MessageBuilder,
-    packet::{CreateProducer, CreditGrant, Ping, Raw, SendMessage},
-    types::{Payload, ProducerId},
+    packet::{CreateProducer, CreditGrant, Ping, SendMessage},
+    types::ProducerId,
 };
 
 use crate::{CHANNEL, LATEST, encode, frame, frame_of};
@@ -92,15 +92,6 @@ fn a_packet_that_the_version_lacks_is_not_encoded() {
         refusal(&create, Some(Version(133))).to_string(),
         "CREATE_PRODUCER (-20) needs protocol version 134, but the connection speaks 133"
     );
-}
-
-#[test]
-fn a_frame_past_two_gib_is_not_encoded() {
-    // Zeroed pages that are never touched take no memory.
-    let payload = vec![0; i32::MAX as usize - 12];
-    let raw = |payload| Raw { packet_type: PacketType(1), payload: Payload(payload) };
-    assert_eq!(raw(&payload[1..]).encoded_len(None), Ok(i32::MAX as usize));
-    assert!(matches!(refusal(&raw(&payload[..]), None), EncodeError::TooLarge { .. }));
 }
 
 #[test]
