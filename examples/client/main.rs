@@ -27,7 +27,7 @@ struct Options {
     #[arg(long, global = true)]
     user: Option<String>,
     /// Their password. Other users can see flags, so prefer the variable ARTEMIS_PASSWORD.
-    #[arg(long, global = true, requires = "user")]
+    #[arg(long, global = true)]
     password: Option<String>,
     #[command(subcommand)]
     command: Command,

@@ -73,6 +73,7 @@ impl Answer {
             Packet::Exception(it) => {
                 return Some(Self::new(None, it.correlation_id, Err(it.into())));
             }
+            Packet::NullResponse(it) => return Some(Self::done(it.correlation_id)),
             Packet::QueueQueryResponse(it) => queue(upgrade!(it => QueueQueryResponseV3:
                 durable temporary consumer_count message_count filter address name)),
             Packet::QueueQueryResponseV2(it) => queue(upgrade!(it => QueueQueryResponseV3:

@@ -64,8 +64,8 @@ impl Client {
             Phase::Connected(control) => control.keepalive.poll_timeout(),
             _ => None,
         };
-        let credit = self.sessions.values().map(|session| session.producers.poll_timeout());
-        credit.chain([keepalive, self.reply_deadline()]).flatten().min()
+        let sessions = self.sessions.values().map(|session| session.poll_timeout());
+        sessions.chain([keepalive, self.reply_deadline()]).flatten().min()
     }
 
     /// Pings, and acts on the deadlines that have passed. Calling it early does no harm.
@@ -74,7 +74,7 @@ impl Client {
     pub fn handle_timeout(&mut self, now: Instant) {
         self.link.now = now;
         for session in self.sessions.values_mut() {
-            session.producers.handle_timeout(&mut self.link, &mut session.pending);
+            session.handle_timeout(&mut self.link);
         }
         let result = self.check_broker();
         self.link.check(result);
@@ -84,11 +84,12 @@ impl Client {
     /// Starts over on a new socket, after [`Event::Interrupted`]. For each session that was kept,
     /// [`Event::Resumed`] or [`Event::SessionClosed`] follows.
     ///
-    /// - If the broker still has the session, it is **reattached**, and everything carries on.
-    /// - Artemis 2.57 and later never reattach. With them a session without transactions is
-    ///   **recreated**: unsettled messages are sent again, and their duplicate-detection ids keep
-    ///   the broker from taking them twice. Consumers, open calls and an upload that had begun fail
-    ///   with [`Error::SessionLost`].
+    /// - Before Artemis 2.57, a session that the broker still has is **reattached**, and everything
+    ///   carries on.
+    /// - Later releases never reattach, so the session is **recreated**. Once the old one has
+    ///   closed, the unsettled messages are sent again, and their duplicate-detection ids keep the
+    ///   broker from taking them twice. Consumers, open calls and an upload that had begun fail with
+    ///   [`Error::SessionLost`]. A transacted session is not kept.
     /// - Otherwise the session closes with that error.
     ///
     /// # Errors

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Instant};
 
 use super::{
-    ConnectionError, Rejection, Sessions,
+    ConnectionError, Error, Sessions,
     link::Link,
     session::{SessionState, State},
 };
@@ -29,8 +29,8 @@ pub(super) struct Control {
     open: Option<(Request, Instant)>,
     /// Sessions that are yet to be created or reattached.
     queue: VecDeque<ChannelId>,
-    /// Artemis 2.57 and later say their version in the handshake.
-    modern_broker: bool,
+    /// Artemis stopped reattaching in 2.57, the first release to say its version in the handshake.
+    reattaches: bool,
 }
 
 impl Control {
@@ -47,7 +47,7 @@ impl Control {
             versions: VersionTracker::client(own),
             open: Some((Request::Connect, link.now)),
             queue: sessions.keys().copied().collect(),
-            modern_broker: false,
+            reattaches: true,
         }
     }
 
@@ -55,27 +55,38 @@ impl Control {
         self.open.map(|(_, since)| since)
     }
 
-    pub(super) fn enqueue(&mut self, link: &mut Link, sessions: &Sessions, channel: ChannelId) {
+    pub(super) fn enqueue(&mut self, link: &mut Link, sessions: &mut Sessions, channel: ChannelId) {
         self.queue.push_back(channel);
         self.ask_next(link, sessions);
     }
 
-    fn ask_next(&mut self, link: &mut Link, sessions: &Sessions) {
+    fn ask_next(&mut self, link: &mut Link, sessions: &mut Sessions) {
         while self.open.is_none()
             && let Some(channel) = self.queue.pop_front()
         {
-            self.open = sessions.get(&channel).map(|session| (self.ask(link, session), link.now));
+            let request = sessions.get_mut(&channel).and_then(|session| self.ask(link, session));
+            self.open = request.map(|request| (request, link.now));
         }
+        sessions.retain(|_, session| session.state != State::Ended);
     }
 
-    fn ask(&self, link: &mut Link, session: &SessionState) -> Request {
+    fn ask(&self, link: &mut Link, session: &mut SessionState) -> Option<Request> {
         let channel = session.pending.channel;
-        if session.state == State::Detached {
-            session.write_reattach(link);
-            return Request::Reattach(channel);
+        match session.state {
+            State::Creating if session.opened => {}
+            State::Creating => session.plan_recovery(self.reattaches),
+            State::Detached if session.pending.reattaches => {
+                session.write_reattach(link);
+                return Some(Request::Reattach(channel));
+            }
+            State::Detached if !self.reattaches => session.prepare_replacement(link),
+            _ => {
+                session.end(link, Err(Error::SessionLost));
+                return None;
+            }
         }
         session.write_create(link, self.versions.offer());
-        Request::Create(channel, self.versions.offer())
+        Some(Request::Create(channel, self.versions.offer()))
     }
 
     /// Takes a frame from outside the sessions.
@@ -96,7 +107,6 @@ impl Control {
             reply if role.is_some_and(|role| role.is_response) => {
                 let (request, _) = self.open.take().ok_or(unexpected.clone())?;
                 self.handle_reply(link, sessions, request, reply).ok_or(unexpected)??;
-                sessions.retain(|_, session| session.state != State::Ended);
                 self.ask_next(link, sessions);
                 Ok(())
             }
@@ -116,7 +126,7 @@ impl Control {
     ) -> Option<Result<(), ConnectionError>> {
         match (request, reply) {
             (Request::Connect, Packet::ConnectResponse(reply)) => {
-                self.modern_broker = reply.handshake.version().is_some();
+                self.reattaches = reply.handshake.version().is_none();
                 // Older brokers learn the version from nothing else before a reattach.
                 link.write(ChannelId::PING, &SubscribeTopologyV2::new(link.own_version()));
             }
@@ -139,7 +149,7 @@ impl Control {
                     self.versions = if outdated { self.versions } else { versions };
                     self.queue.push_front(channel);
                 } else {
-                    sessions.get_mut(&channel)?.handle_refused(link, Rejection::from(it));
+                    sessions.get_mut(&channel)?.handle_refused(link, it.into());
                 }
             }
             // The session's close may have been among the replies that the broker sent again.
@@ -149,8 +159,7 @@ impl Control {
                 if reply.reattached {
                     session.handle_reattached(link, reply.last_confirmed_command_id);
                 } else {
-                    session.handle_not_reattached(link, self.modern_broker);
-                    self.queue.push_front(channel);
+                    session.end(link, Err(Error::SessionLost));
                 }
             }
             (Request::Reattach(channel), Packet::Exception(it)) => {

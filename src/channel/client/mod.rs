@@ -13,7 +13,8 @@ mod hold;
 mod link;
 mod pending;
 mod produce;
-mod resume;
+mod reattach;
+mod recreate;
 mod send;
 mod session;
 mod settings;
@@ -125,7 +126,7 @@ impl Client {
         self.next_channel.0 += 1;
         self.sessions.insert(channel, SessionState::new(channel, settings, now));
         if let Phase::Connected(control) = &mut self.phase {
-            control.enqueue(&mut self.link, &self.sessions, channel);
+            control.enqueue(&mut self.link, &mut self.sessions, channel);
         }
         self.act_on_fault();
         Ok(Session(channel))

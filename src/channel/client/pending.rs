@@ -56,12 +56,15 @@ impl Purpose {
 
 pub(super) struct Pending {
     pub(super) channel: ChannelId,
-    /// In the order sent. With a window there is one for each cached frame, one-way ones included.
+    /// In the order sent. With a window there is one for each cached frame, even a one-way one.
     purposes: VecDeque<Purpose>,
     pub(super) awaited: usize,
     /// Since when the oldest request has been the oldest.
     since: Instant,
     pub(super) window: Option<ConfirmationWindow>,
+    /// Whether the broker knows of the window. If not, it confirms nothing, and the cache is for a
+    /// session that replaces this one.
+    pub(super) reattaches: bool,
     /// While false, packets go only to the cache.
     pub(super) attached: bool,
     /// By how much the broker's numbers may be ahead of ours, from packets that it handled twice.
@@ -75,7 +78,16 @@ impl Pending {
         now: Instant,
     ) -> Self {
         let purposes = VecDeque::new();
-        Self { channel, purposes, awaited: 0, since: now, window, attached: false, slack: 0 }
+        Self {
+            channel,
+            purposes,
+            awaited: 0,
+            since: now,
+            window,
+            reattaches: false,
+            attached: false,
+            slack: 0,
+        }
     }
 
     #[inline]
@@ -105,6 +117,10 @@ impl Pending {
     /// Takes note of the frame that the output holds from `start` on.
     #[inline]
     fn track(&mut self, link: &mut Link, start: usize, purpose: Purpose) {
+        let needless = self.window.is_none() || (self.attached && !self.reattaches);
+        if purpose == Purpose::OneWay && needless {
+            return;
+        }
         if let Some(window) = &mut self.window
             && let Some(frame) = Frame::new(&link.output[start..])
         {
@@ -119,8 +135,6 @@ impl Pending {
                 self.since = link.now;
             }
             self.awaited += 1;
-        } else if self.window.is_none() {
-            return;
         }
         self.purposes.push_back(purpose);
     }
@@ -150,7 +164,7 @@ impl Pending {
     /// Drops the one-way packets that are confirmed. A request stays until its reply has come: a
     /// confirmation doesn't say whether it succeeded.
     pub(super) fn handle_confirmed(&mut self, command_id: i32) {
-        let Some(window) = &self.window else { return };
+        let Some(window) = self.window.as_ref().filter(|_| self.reattaches) else { return };
         let covered = window.frames_through(command_id);
         if covered >= 0 {
             self.slack = self.slack.min(covered);
@@ -175,14 +189,16 @@ impl Pending {
         }
     }
 
-    /// Writes the confirmation that `due` finds, if there is a window.
+    /// Writes the confirmation that `due` finds, if the broker expects any.
     #[inline]
     pub(super) fn confirm(
         &mut self,
         link: &mut Link,
         due: impl FnOnce(&mut ConfirmationWindow) -> Option<PacketsConfirmed>,
     ) {
-        if let Some(confirmed) = self.window.as_mut().and_then(due) {
+        if self.reattaches
+            && let Some(confirmed) = self.window.as_mut().and_then(due)
+        {
             link.write(self.channel, &confirmed);
         }
     }

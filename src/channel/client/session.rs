@@ -21,7 +21,18 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
-    Opening,
+    /// Waiting for the broker to create it, or its replacement.
+    Creating,
+    /// Created, and waiting for the answer to its claim.
+    Claiming {
+        began: Instant,
+        since: Instant,
+    },
+    /// The session that it replaces still has the claim.
+    Pausing {
+        began: Instant,
+        until: Instant,
+    },
     Open,
     /// Its connection is gone, or its reattach is under way.
     Detached,
@@ -29,8 +40,6 @@ pub(super) enum State {
     Fencing {
         since: Instant,
     },
-    /// Being opened again, on a broker that has lost it.
-    Recreating,
     Ended,
 }
 
@@ -38,7 +47,11 @@ pub(super) struct SessionState {
     pub(super) settings: SessionSettings,
     /// All that it takes to reattach, so as secret as a password.
     pub(super) name: JavaString,
+    /// Unlike the name, it passes to the sessions that replace this one.
+    pub(super) claim: JavaString,
     pub(super) state: State,
+    /// Whether it has ever been open.
+    pub(super) opened: bool,
     closing: bool,
     pub(super) pending: Pending,
     pub(super) producers: Producers,
@@ -65,9 +78,11 @@ impl SessionState {
     pub(super) fn new(channel: ChannelId, settings: SessionSettings, now: Instant) -> Self {
         Self {
             name: new_name(),
-            state: State::Opening,
+            claim: new_name(),
+            state: State::Creating,
+            opened: false,
             closing: false,
-            pending: Pending::new(channel, settings.new_window(), now),
+            pending: Pending::new(channel, None, now),
             producers: Producers::new(&settings),
             consumers: BTreeMap::new(),
             next_consumer: 0,
@@ -80,8 +95,19 @@ impl SessionState {
         Session(self.pending.channel)
     }
 
+    /// Chooses how a new session is to outlive its connection, if it is to.
+    ///
+    /// A broker that never reattaches is not told of the window, or it would keep a cut session
+    /// and its consumers' messages for a whole TTL. A transaction doesn't survive there.
+    pub(super) fn plan_recovery(&mut self, reattaches: bool) {
+        let recoverable = reattaches || self.settings.transactions == Transactions::None;
+        self.pending.window = self.settings.new_window().filter(|_| recoverable);
+        self.pending.reattaches = reattaches && self.pending.window.is_some();
+    }
+
     pub(super) fn write_create(&self, link: &mut Link, version: Version) {
         let transactions = self.settings.transactions;
+        let window = self.settings.window_size().filter(|_| self.pending.reattaches);
         let credentials = link.settings.credentials.as_ref();
         let create = CreateSession::new(self.name.clone(), self.pending.channel, version)
             .with_username(credentials.map(|it| it.username.as_str().into()))
@@ -89,33 +115,41 @@ impl SessionState {
             .with_xa(transactions == Transactions::Xa)
             .with_auto_commit_sends(transactions == Transactions::None)
             .with_auto_commit_acks(transactions == Transactions::None)
-            .with_confirmation_window_size(self.settings.window_size().unwrap_or(-1));
+            .with_confirmation_window_size(window.unwrap_or(-1));
         link.write(ChannelId::CONTROL, &create);
     }
 
     pub(super) fn handle_created(&mut self, link: &mut Link) {
+        if self.pending.window.is_some() && !self.pending.reattaches {
+            self.claim(link, link.now);
+        } else {
+            self.open(link);
+        }
+    }
+
+    pub(super) fn open(&mut self, link: &mut Link) {
         let session = self.handle();
+        self.state = State::Open;
         self.pending.attach(link, false);
-        if mem::replace(&mut self.state, State::Open) == State::Opening {
+        if mem::replace(&mut self.opened, true) {
+            link.events.push_back(Event::Resumed { session, reattached: false });
+        } else {
             self.pending.write_one_way(link, &StartSession::new());
             link.events.push_back(Event::SessionOpened(session));
-        } else {
-            link.events.push_back(Event::Resumed { session, reattached: false });
         }
     }
 
     pub(super) fn handle_refused(&mut self, link: &mut Link, rejection: Rejection) {
         // Only a new session has nothing that the broker may have acted on.
-        let is_new = self.state == State::Opening;
-        self.end(link, Err(if is_new { rejection.into() } else { Error::SessionLost }));
+        self.end(link, Err(if self.opened { Error::SessionLost } else { rejection.into() }));
     }
 
     #[inline]
     pub(super) fn check_usable(&self) -> Result<(), Error> {
-        match self.state {
-            State::Opening => Err(Error::NotReady),
-            _ if self.closing => Err(Error::Closed),
-            _ => Ok(()),
+        match (self.opened, self.closing) {
+            (false, _) => Err(Error::NotReady),
+            (true, true) => Err(Error::Closed),
+            (true, false) => Ok(()),
         }
     }
 
@@ -157,8 +191,8 @@ impl SessionState {
         link: &mut Link,
         frame: Frame<&[u8]>,
     ) -> Result<(), ConnectionError> {
-        if let State::Opening | State::Recreating = self.state {
-            return Err(ConnectionError::Unexpected(frame.packet_type()));
+        if self.state != State::Open && !(self.opened && self.pending.reattaches) {
+            return self.handle_early_frame(link, frame);
         }
         match frame.packet_type() {
             // One comes for every send, so it skips the enum of all packets.
@@ -172,6 +206,20 @@ impl SessionState {
             _ => self.handle_packet(link, frame.decode(link.version)?)?,
         }
         self.pending.confirm(link, |window| window.handled(&frame));
+        Ok(())
+    }
+
+    /// Nothing but a claim has been sent yet, so nothing else can be answered.
+    #[cold]
+    fn handle_early_frame(
+        &mut self,
+        link: &mut Link,
+        frame: Frame<&[u8]>,
+    ) -> Result<(), ConnectionError> {
+        let unexpected = ConnectionError::Unexpected(frame.packet_type());
+        let State::Claiming { began, .. } = self.state else { return Err(unexpected) };
+        let answer = Answer::of(frame.decode(link.version)?).ok_or(unexpected)?;
+        self.handle_claim_answer(link, began, answer);
         Ok(())
     }
 
@@ -255,8 +303,25 @@ impl SessionState {
     /// Since when the broker has owed this session a reply.
     pub(super) fn due_since(&self) -> Option<Instant> {
         match self.state {
-            State::Fencing { since } => Some(since),
+            State::Fencing { since } | State::Claiming { since, .. } => Some(since),
             _ => self.pending.due_since(),
+        }
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        let pause = match self.state {
+            State::Pausing { until, .. } => Some(until),
+            _ => None,
+        };
+        pause.into_iter().chain(self.producers.poll_timeout()).min()
+    }
+
+    pub(super) fn handle_timeout(&mut self, link: &mut Link) {
+        self.producers.handle_timeout(link, &mut self.pending);
+        if let State::Pausing { began, until } = self.state
+            && until <= link.now
+        {
+            self.claim(link, began);
         }
     }
 }

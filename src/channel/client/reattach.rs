@@ -1,4 +1,4 @@
-//! Carrying a session over to a new connection.
+//! Carrying a session over to a new connection, on a broker that still has it.
 //!
 //! The number in the broker's reply to a reattach is not enough to tell what to resend. Artemis
 //! counts a packet only once its work is stored, so it may still be busy with later ones, and
@@ -6,24 +6,21 @@
 //! changes nothing. When that is answered, so is every request that the old connection brought,
 //! and those still pending never arrived.
 
-use core::mem;
-
 use super::{
-    Error, Event, Transactions,
+    Event,
     call::{Answer, Expect},
     link::Link,
-    pending::{Pending, Purpose},
-    session::{SessionState, State, new_name},
+    session::{SessionState, State},
 };
 use crate::{
     ChannelId, PacketType,
-    packet::{Reattach, StartSession, XaGetTimeout},
+    packet::{Reattach, XaGetTimeout},
 };
 
 impl SessionState {
     /// Keeps the session for the next connection, if it can be kept.
     pub(super) fn detach(&mut self) -> bool {
-        let resumable = self.pending.window.is_some() && self.state != State::Opening;
+        let resumable = self.pending.window.is_some() && self.opened;
         if resumable {
             self.state = State::Detached;
             self.pending.attached = false;
@@ -55,37 +52,6 @@ impl SessionState {
             self.state = State::Open;
             self.pending.attach(link, true);
             link.events.push_back(Event::Resumed { session: self.handle(), reattached: true });
-        }
-    }
-
-    /// The broker doesn't have the session. Only duplicate detection can tell which messages it
-    /// got, and only if it `forgets_rejected_ids`. Otherwise it would drop a message that it had
-    /// rejected before, and report it accepted.
-    pub(super) fn handle_not_reattached(&mut self, link: &mut Link, forgets_rejected_ids: bool) {
-        if !forgets_rejected_ids || self.settings.transactions != Transactions::None {
-            return self.end(link, Err(Error::SessionLost));
-        }
-        self.name = new_name();
-        self.state = State::Recreating;
-        let fresh = Pending::new(self.pending.channel, self.settings.new_window(), link.now);
-        let old = mem::replace(&mut self.pending, fresh);
-
-        self.pending.write_one_way(link, &StartSession::new());
-        self.producers.announce_all(link, &mut self.pending);
-        let mut close = None;
-        for (purpose, frame) in old.iter() {
-            match (purpose, frame) {
-                (Purpose::Message(_), Some(frame)) => {
-                    self.pending.write_encoded(link, frame.as_bytes(), purpose);
-                }
-                (Purpose::CloseSession, frame) => close = frame,
-                _ => self.settle(link, purpose, Err(Error::SessionLost)),
-            }
-        }
-        self.end_consumers(link, &Err(Error::SessionLost));
-        self.producers.restart(link, &mut self.pending);
-        if let Some(frame) = close {
-            self.pending.write_encoded(link, frame.as_bytes(), Purpose::CloseSession);
         }
     }
 }
