@@ -7,5 +7,6 @@ mod java_client;
 mod java_view;
 mod mutation;
 mod oracle;
+mod our_client;
 #[path = "../programs/mod.rs"]
 mod programs;
