@@ -34,6 +34,10 @@ pub use settings::{
 use self::{control::Control, link::Link, session::SessionState};
 use crate::{ChannelId, Framer, Packet, Version};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/client.md")]
+struct Manual;
+
 type Sessions = BTreeMap<ChannelId, SessionState>;
 
 /// The client's end of a connection.
