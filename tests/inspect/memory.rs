@@ -69,7 +69,10 @@ fn segments_behind_a_gap_are_not_held_for_ever() {
 }
 
 #[test]
-fn unfinished_frames_share_a_limit() {
+fn unfinished_frames_share_a_limit_that_the_largest_frame_fits() {
+    let largest = send((8 << 20) - send(0, "a").len(), "a");
+    credits([with(Script::opened(1), |script| script.client(&largest))].into_iter()).clean();
+
     let start = &send(2 << 20, "a")[..1 << 20];
     credits((1..=80).map(|port| with(Script::opened(port), |script| script.client(start))))
         .says("too many connections are in the middle of one");

@@ -37,7 +37,7 @@ pub struct Session {
 pub struct Ledger {
     /// As of the last session's close, for printing that early.
     pub connection: Connection,
-    pub sessions: BTreeMap<ChannelId, Session>,
+    pub sessions: BTreeMap<ChannelId, Box<Session>>,
     pub has_reattached: bool,
     /// Each reason is reported once.
     pub omissions: Vec<Omission>,
@@ -222,7 +222,7 @@ impl Entry<'_> {
             btree_map::Entry::Occupied(known) => known.into_mut(),
             btree_map::Entry::Vacant(new) => {
                 claim(self.weight, SESSION_WEIGHT)?;
-                new.insert(Session { weight: SESSION_WEIGHT, ..Session::default() })
+                new.insert(Box::new(Session { weight: SESSION_WEIGHT, ..Session::default() }))
             }
         };
         *self.weight -= freed;

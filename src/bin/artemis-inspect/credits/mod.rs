@@ -84,7 +84,7 @@ impl<'a, W: Write> Credits<'a, W> {
         while let Some((number, channel)) = self.closed.pop_first() {
             let Some(mut ledger) = self.ledgers.remove(&number) else { continue };
             if let Some(session) = ledger.sessions.remove(&channel) {
-                self.print(&ledger, channel, session, now)?;
+                self.print(&ledger, channel, *session, now)?;
             }
             self.ledgers.insert(number, ledger);
         }
@@ -141,7 +141,7 @@ impl<W: Write> Observer for Credits<'_, W> {
         ledger.connection = connection.clone();
         for (channel, session) in std::mem::take(&mut ledger.sessions) {
             self.closed.remove(&(connection.number, channel));
-            self.print(&ledger, channel, session, now)?;
+            self.print(&ledger, channel, *session, now)?;
         }
         self.report.end_table()
     }

@@ -90,6 +90,10 @@ impl Stream {
             self.buffer.extend_from_slice(unread);
             return Ok(());
         }
+        if self.buffer.spare_capacity_mut().len() < bytes.len() {
+            // Doubling would let one large frame take the room of all connections.
+            self.buffer.reserve_exact(bytes.len().max(self.buffer.len() / 4));
+        }
         self.buffer.extend_from_slice(bytes);
         self.read_buffer(false, sink)
     }

@@ -12,7 +12,7 @@ use super::{
 
 const MAX_CONNECTIONS: usize = 10_000;
 /// For unfinished frames and segments out of order, over all connections.
-const MAX_BUFFERED: usize = 24 << 20;
+const MAX_BUFFERED: usize = 16 << 20;
 
 pub struct Connections<'a> {
     settings: &'a Settings,
