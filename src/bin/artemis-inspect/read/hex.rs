@@ -76,7 +76,9 @@ fn add_digits(line: &str, digits: &mut Vec<u8>) -> Result<()> {
             // One long run may be wrapped at any column.
             let is_wrapped = group == line && (group.len() > 16 || digits.len() % 2 == 1);
             ensure!(
-                is_wrapped || group.len() % 2 == 0 && (digits.len() % 2 == 0 || group.is_empty()),
+                is_wrapped
+                    || group.len().is_multiple_of(2)
+                        && (digits.len().is_multiple_of(2) || group.is_empty()),
                 ODD
             );
         }
