@@ -94,6 +94,18 @@ fn a_message_waits_for_credit_while_other_addresses_flow() {
 }
 
 #[test]
+fn a_refusal_ends_a_block_only_if_there_is_one() {
+    let mut script = Script::open(136, SessionSettings::default());
+    let (session, producer) = (script.session, script.producer(to("a")));
+    let refusal = CreditRefusal::new(32_768, SimpleString::from("a"));
+    script.reply(refusal.clone());
+    assert_eq!(script.events(), []);
+    script.send(producer);
+    script.reply(refusal);
+    assert_eq!(script.events().pop(), Some(Event::Unblocked(session, "a".into())));
+}
+
+#[test]
 fn a_message_that_misses_its_deadline_is_never_sent() {
     let mut script = Script::open(136, SessionSettings::default());
     let producer =

@@ -95,10 +95,13 @@ impl Producers {
                 }
             }
             credit::Event::Blocked(address) => {
-                link.events.push_back(Event::Blocked(session, address))
+                self.blocked.insert(address.clone());
+                link.events.push_back(Event::Blocked(session, address));
             }
             credit::Event::Unblocked(address) | credit::Event::Refused(address) => {
-                link.events.push_back(Event::Unblocked(session, address));
+                if self.blocked.remove(&address) {
+                    link.events.push_back(Event::Unblocked(session, address));
+                }
             }
         }
     }

@@ -14,7 +14,7 @@ use super::{
     pending::{Pending, Purpose, Send},
 };
 use crate::{
-    Encode,
+    Encode, SimpleString,
     credit::{self, CreditManager, Ticket},
     large::Chunk,
     message::{Headers, Message},
@@ -28,6 +28,8 @@ pub(super) struct Producers {
     last_id: i32,
     pub(super) tickets: BTreeMap<Ticket, ProducerId>,
     pub(super) deadlines: BTreeSet<(Instant, ProducerId)>,
+    /// A refusal can come for an address that no send waits for, which ends no block.
+    pub(super) blocked: BTreeSet<SimpleString>,
     /// The broker discards an unfinished upload when another starts, so only the first may send.
     pub(super) uploads: VecDeque<ProducerId>,
     /// `Some` if messages may be sent again.
@@ -89,6 +91,7 @@ impl Producers {
             last_id: 0,
             tickets: BTreeMap::new(),
             deadlines: BTreeSet::new(),
+            blocked: BTreeSet::new(),
             uploads: VecDeque::new(),
             duplicate_ids: settings.confirmation_window.map(|_| DuplicateIds::new()),
             transacted: settings.transactions != Transactions::None,
