@@ -41,7 +41,12 @@ fn cuts_lose_and_double_nothing() {
             );
             assert_eq!(peer.accepted(&addresses[0]).len(), 12 * 45, "{failures:?}");
             for address in &addresses {
-                assert_eq!(broker.drain(address), peer.accepted(address), "{address}");
+                let mut received = broker.drain(address);
+                // A closed session's last durable messages can reach the queue after later ones.
+                if broker.release == Release::Newest {
+                    received.sort();
+                }
+                assert_eq!(received, peer.accepted(address), "{address}");
             }
         }
     }

@@ -75,8 +75,10 @@ public final class RemoteBroker {
     /** Empties a queue, and gives the number and the body size of each message. */
     private static String drain(ClientSession session, Queue queue) throws Exception {
         StringJoiner messages = new StringJoiner(" ");
+        // Once deliveries have begun, a message can be counted twice.
+        long left = queue.getMessageCount();
         try (ClientConsumer consumer = session.createConsumer(queue.getName())) {
-            for (long left = queue.getMessageCount(); ; left--) {
+            for (; ; left--) {
                 // Paged messages take a while, and the count can lag behind what has been accepted.
                 ClientMessage message = left > 0 ? consumer.receive(60_000) : consumer.receiveImmediate();
                 if (message == null) {
