@@ -48,15 +48,15 @@ fn main() -> Result {
     let socket = TcpStream::connect(("127.0.0.1", port.parse()?))?;
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(Duration::from_secs(30)))?;
-    let mut client = Client::new(ClientSettings::default(), Instant::now());
-    let session = client.open_session(SessionSettings::default(), Instant::now())?;
+    let mut client = Client::new(ClientSettings::new(), Instant::now());
+    let session = client.open_session(SessionSettings::new(), Instant::now())?;
     let mut bench = Bench { client, session, socket, buffer: vec![0; 64 << 10], unsettled: 0 };
     while !bench.exchange()? {}
 
     // A ring queue takes every message and stays small, with no consumer to compete for the cores.
     let create = CreateQueueV2::new(QUEUE.into(), QUEUE.into()).with_ring_size(Some(1000));
     bench.call(create.with_routing_type(Some(RoutingType::Anycast)))?;
-    let settings = ProducerSettings::default().with_address(Some(QUEUE.into())).with_mode(mode);
+    let settings = ProducerSettings::new().with_address(Some(QUEUE.into())).with_mode(mode);
     let producer = bench.client.create_producer(session, settings)?;
 
     bench.send_for(producer, mode, Duration::from_secs(warm_up.parse()?))?;

@@ -13,6 +13,8 @@ use std::sync as threading;
 // Each module uses only those above it.
 mod open_enum;
 mod packet_type;
+#[cfg(feature = "std")]
+mod settings;
 mod version;
 
 mod error;

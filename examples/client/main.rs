@@ -51,7 +51,7 @@ async fn main() -> ExitCode {
     let Options { broker, user, password, command } = Options::parse();
     let password = password.or_else(|| env::var("ARTEMIS_PASSWORD").ok()).unwrap_or_default();
     let credentials = user.map(|user| Credentials::new(user, password));
-    let settings = ClientSettings::default().with_credentials(credentials);
+    let settings = ClientSettings::new().with_credentials(credentials);
 
     let result = match command {
         Command::Send(options) => send::run(&broker, settings, options).await,

@@ -30,10 +30,10 @@ pub struct Options {
 }
 
 pub async fn run(broker: &str, settings: ClientSettings, options: Options) -> Result {
-    let mut connection = Connection::open(broker, settings, SessionSettings::default()).await?;
+    let mut connection = Connection::open(broker, settings, SessionSettings::new()).await?;
     let (session, queue) = (connection.session, options.queue.as_str().into());
     connection.ensure_queue(&queue).await?;
-    let settings = ConsumerSettings::default().with_window(options.window);
+    let settings = ConsumerSettings::new().with_window(options.window);
     let consumer = connection.client.create_consumer(session, queue, settings, Instant::now())?;
 
     let (mut received, mut large) = (0, None);

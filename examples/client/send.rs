@@ -58,13 +58,12 @@ enum Mode {
 
 pub async fn run(broker: &str, settings: ClientSettings, options: Options) -> Result {
     let credits = CreditSettings::new().with_window(Window::try_from(options.window)?);
-    let session = SessionSettings::default().with_credits(credits);
+    let session = SessionSettings::new().with_credits(credits);
     let mut connection = Connection::open(broker, settings, session).await?;
     let address = connection.ensure_queue(&options.queue.as_str().into()).await?;
 
-    let settings = ProducerSettings::default()
-        .with_address(Some(address))
-        .with_credit_timeout(options.deadline);
+    let settings =
+        ProducerSettings::new().with_address(Some(address)).with_credit_timeout(options.deadline);
     let settings = match options.mode {
         None => settings,
         Some(Mode::Wait) => settings.with_mode(SendMode::Wait),

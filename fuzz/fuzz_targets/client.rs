@@ -133,7 +133,7 @@ impl World {
                     .with_window(Window::new(credit_window.into()).unwrap_or(Window::OFF))
                     .with_mode(if overdraft { Mode::Overdraft } else { Mode::Waiting })
                     .with_max_idle(1);
-                let settings = SessionSettings::default()
+                let settings = SessionSettings::new()
                     .with_credits(credits)
                     .with_confirmation_window(confirmation_window.map(u32::from))
                     .with_resend_cache_limit(2000)
@@ -148,7 +148,7 @@ impl World {
             Step::CreateProducer { session: index, address, mode, timeout } => {
                 let mode =
                     pick(&[SendMode::Pipeline, SendMode::Wait, SendMode::FireAndForget], mode)?;
-                let settings = ProducerSettings::default()
+                let settings = ProducerSettings::new()
                     .with_address(address.map(|it| name(it).into()))
                     .with_credit_timeout(timeout.map(|it| Duration::from_millis(it.into())));
                 let created = client.create_producer(session(index)?, settings.with_mode(mode))?;
@@ -181,7 +181,7 @@ impl World {
             Step::CloseProducer(index) => client.close_producer(producer(index)?.0, now)?,
             Step::Commit(index) => opened(client.call(session(index)?, Commit::new(), now)?, true),
             Step::CreateConsumer { session: index, window } => {
-                let settings = ConsumerSettings::default().with_window(window.into());
+                let settings = ConsumerSettings::new().with_window(window.into());
                 self.consumers.push(client.create_consumer(
                     session(index)?,
                     "q".into(),
@@ -287,7 +287,7 @@ fuzz_target!(|input: (u8, Step, Vec<Step>)| {
     let (version, first, steps) = input;
     let now = Instant::now();
     let mut world = World {
-        client: Client::new(ClientSettings::default(), now),
+        client: Client::new(ClientSettings::new(), now),
         now,
         broker: Version(pick(&[137, 130, 136, 128], version).unwrap()),
         admission: None,

@@ -132,7 +132,7 @@ fn calls_and_one_way_packets_are_kept_apart() {
 
 #[test]
 fn the_reply_deadline_runs_from_when_a_request_became_the_oldest() {
-    let settings = ClientSettings::default().with_reply_timeout(5 * SECOND);
+    let settings = ClientSettings::new().with_reply_timeout(5 * SECOND);
     let mut script = Script::open_with(136, settings, unmetered());
     script.pass(10 * SECOND);
     let deadline = script.now + 5 * SECOND;
@@ -152,7 +152,7 @@ fn the_reply_deadline_runs_from_when_a_request_became_the_oldest() {
 #[test]
 fn a_transaction_cannot_end_before_a_held_message_or_an_upload() {
     let mut script =
-        Script::open(136, SessionSettings::default().with_transactions(Transactions::Local));
+        Script::open(136, SessionSettings::new().with_transactions(Transactions::Local));
     let (session, now, producer) = (script.session, script.now, script.producer(to("a")));
     script.send(producer);
     assert_eq!(script.client.call(session, Commit::new(), now), Err(Error::NotReady));

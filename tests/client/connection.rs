@@ -7,7 +7,7 @@ use crate::script::*;
 const TOO_NEW: ExceptionCode = ExceptionCode::INCOMPATIBLE_CLIENT_SERVER_VERSIONS;
 
 fn start(version: i32) -> Script {
-    Script::start(version, ClientSettings::default(), SessionSettings::default())
+    Script::start(version, ClientSettings::new(), SessionSettings::new())
 }
 
 fn request(script: &mut Script) -> CreateSession {
@@ -19,9 +19,8 @@ fn request(script: &mut Script) -> CreateSession {
 
 #[test]
 fn the_handshake_carries_the_credentials_and_debug_does_not() {
-    let settings =
-        ClientSettings::default().with_credentials(Some(Credentials::new("ada", "hunter2")));
-    let mut script = Script::start(137, settings.clone(), SessionSettings::default());
+    let settings = ClientSettings::new().with_credentials(Some(Credentials::new("ada", "hunter2")));
+    let mut script = Script::start(137, settings.clone(), SessionSettings::new());
     let [Packet::Connect(connect), Packet::Ping(ping)] = &script.written()[..] else { panic!() };
     assert_eq!(
         connect.handshake,
@@ -49,8 +48,8 @@ fn the_handshake_carries_the_credentials_and_debug_does_not() {
 #[test]
 fn transactions_set_the_session_flags() {
     for (transactions, xa) in [(Transactions::Local, false), (Transactions::Xa, true)] {
-        let session = SessionSettings::default().with_transactions(transactions);
-        let mut script = Script::start(136, ClientSettings::default(), session);
+        let session = SessionSettings::new().with_transactions(transactions);
+        let mut script = Script::start(136, ClientSettings::new(), session);
         script.greet();
         let create = request(&mut script);
         assert_eq!(
@@ -63,7 +62,7 @@ fn transactions_set_the_session_flags() {
 #[test]
 fn older_versions_are_tried_once_for_all_sessions() {
     let mut script = start(130);
-    let second = script.client.open_session(SessionSettings::default(), script.now).unwrap();
+    let second = script.client.open_session(SessionSettings::new(), script.now).unwrap();
     script.greet();
     for version in (131..=136).rev() {
         assert_eq!(request(&mut script).version, Version(version));
@@ -101,7 +100,7 @@ fn a_refused_session_closes_and_leaves_the_connection() {
         let [Event::SessionClosed { result, .. }] = &script.events()[..] else { panic!() };
         assert_eq!(code_of(result), code);
         assert_eq!(script.client.close_session(script.session, script.now), Err(Error::Closed));
-        assert!(script.client.open_session(SessionSettings::default(), script.now).is_ok());
+        assert!(script.client.open_session(SessionSettings::new(), script.now).is_ok());
     }
 }
 
@@ -122,7 +121,7 @@ fn only_versions_that_the_crate_speaks_are_used() {
     assert_eq!(script.failure(), ConnectionError::Version(Version(121)));
 
     for (own, used) in [(0, 122), (129, 129), (999, 136)] {
-        let settings = ClientSettings::default().with_version(Version(own));
+        let settings = ClientSettings::new().with_version(Version(own));
         let script = Script::open_with(136, settings, unmetered());
         assert_eq!(script.client.version(), Some(Version(used)));
     }
@@ -190,7 +189,7 @@ fn foreign_and_oversized_input_is_named() {
     assert_eq!(script.failure(), FrameError::Foreign(ForeignProtocol::Amqp).into());
 
     let mut script =
-        Script::open_with(136, ClientSettings::default().with_max_frame_size(99), unmetered());
+        Script::open_with(136, ClientSettings::new().with_max_frame_size(99), unmetered());
     script.client.handle_input(&96_u32.to_be_bytes(), script.now);
     assert!(matches!(
         script.failure(),
@@ -200,7 +199,7 @@ fn foreign_and_oversized_input_is_named() {
 
 #[test]
 fn a_failure_settles_everything_and_later_calls_fail_at_once() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let (session, consumer) = (script.session, script.consumer(1000));
     let producers = ["a", "b", "c"].map(|address| script.producer(to(address)));
     script.grant("a", 1000);
@@ -235,8 +234,8 @@ fn a_failure_settles_everything_and_later_calls_fail_at_once() {
 
 #[test]
 fn the_defaults_are_as_documented() {
-    let (client, session) = (ClientSettings::default(), SessionSettings::default());
+    let (client, session) = (ClientSettings::new(), SessionSettings::new());
     assert_eq!((client.max_frame_size, client.max_output), (134_217_728, 262_144));
     assert_eq!((session.resend_cache_limit, session.max_pending), (8_388_608, 10_000));
-    assert_eq!(ConsumerSettings::default().window, 1_048_576);
+    assert_eq!(ConsumerSettings::new().window, 1_048_576);
 }

@@ -108,10 +108,8 @@ fn acknowledgements_are_answered() {
 fn a_consumer_that_cannot_be_created_gets_no_tokens() {
     let mut script = Script::open(136, unmetered());
     let filter = Some(SimpleString::from("a ="));
-    let settings = ConsumerSettings::default()
-        .with_filter(filter.clone())
-        .with_browse_only(true)
-        .with_priority(3);
+    let settings =
+        ConsumerSettings::new().with_filter(filter.clone()).with_browse_only(true).with_priority(3);
     let consumer =
         script.client.create_consumer(script.session, "q".into(), settings, script.now).unwrap();
     script.client.set_paused(consumer, false).unwrap();

@@ -170,7 +170,7 @@ fn the_resend_cache_is_bounded_when_nothing_is_confirmed() {
 #[test]
 fn a_broker_that_never_reattaches_is_not_told_of_the_window() {
     for (version, window) in [(136, 42), (137, -1)] {
-        let mut script = Script::start(version, ClientSettings::default(), resumable());
+        let mut script = Script::start(version, ClientSettings::new(), resumable());
         script.greet();
         let Some(Packet::CreateSession(create)) = script.written().pop() else { panic!() };
         assert_eq!(create.confirmation_window_size, window);
@@ -186,7 +186,7 @@ fn a_broker_that_never_reattaches_is_not_told_of_the_window() {
 
 #[test]
 fn a_new_session_resends_only_once_the_old_one_has_closed() {
-    let mut script = Script::start(137, ClientSettings::default(), resumable());
+    let mut script = Script::start(137, ClientSettings::new(), resumable());
     script.greet();
     script.created();
     let claim = script.written().pop().unwrap();
@@ -260,12 +260,12 @@ fn a_session_is_not_replaced_on_a_broker_that_refuses_or_is_older() {
 #[test]
 fn a_session_that_is_unsafe_to_replace_ends_with_its_connection() {
     let transacted = Script::open(137, resumable().with_transactions(Transactions::Local));
-    let mut unclaimed = Script::start(137, ClientSettings::default(), resumable());
+    let mut unclaimed = Script::start(137, ClientSettings::new(), resumable());
     unclaimed.greet();
     unclaimed.created();
     unclaimed.reply(Exception::new(ExceptionCode::UNSUPPORTED_PACKET));
     assert_eq!(unclaimed.events(), [Event::SessionOpened(unclaimed.session)]);
-    let mut unopened = Script::start(130, ClientSettings::default(), resumable());
+    let mut unopened = Script::start(130, ClientSettings::new(), resumable());
     unopened.greet();
     for mut script in [transacted, unclaimed, unopened] {
         script.client.handle_disconnect(script.now);
@@ -275,8 +275,7 @@ fn a_session_that_is_unsafe_to_replace_ends_with_its_connection() {
 
 #[test]
 fn a_new_session_keeps_held_messages_and_loses_what_had_begun() {
-    let mut script =
-        Script::open(137, SessionSettings::default().with_confirmation_window(Some(42)));
+    let mut script = Script::open(137, SessionSettings::new().with_confirmation_window(Some(42)));
     let consumer = script.consumer(1);
     let [begun, queued, held] = ["a", "b", "c"].map(|address| script.producer(to(address)));
     script.grant("a", 32_768);

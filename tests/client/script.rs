@@ -26,11 +26,11 @@ pub struct Script {
 
 /// With this, sends need no credit.
 pub fn unmetered() -> SessionSettings {
-    SessionSettings::default().with_credits(CreditSettings::new().with_window(Window::OFF))
+    SessionSettings::new().with_credits(CreditSettings::new().with_window(Window::OFF))
 }
 
 pub fn to(address: &str) -> ProducerSettings {
-    ProducerSettings::default().with_address(Some(address.into()))
+    ProducerSettings::new().with_address(Some(address.into()))
 }
 
 pub fn message(durable: bool) -> Message {
@@ -54,7 +54,7 @@ impl Script {
     }
 
     pub fn open(version: i32, session: SessionSettings) -> Self {
-        Self::open_with(version, ClientSettings::default(), session)
+        Self::open_with(version, ClientSettings::new(), session)
     }
 
     pub fn open_with(version: i32, client: ClientSettings, session: SessionSettings) -> Self {
@@ -170,7 +170,7 @@ impl Script {
 
     /// An open consumer, whose first flow token is still in the output.
     pub fn consumer(&mut self, window: u32) -> Consumer {
-        let settings = ConsumerSettings::default().with_window(window);
+        let settings = ConsumerSettings::new().with_window(window);
         let consumer =
             self.client.create_consumer(self.session, "q".into(), settings, self.now).unwrap();
         self.written();

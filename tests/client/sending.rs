@@ -55,7 +55,7 @@ fn neither_a_confirmation_nor_another_reply_settles_a_send() {
 
 #[test]
 fn fire_and_forget_asks_for_nothing_and_reports_only_failures() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let producer = script.producer(to("a").with_mode(SendMode::FireAndForget));
     let refused = script.send(producer);
     script.reply(CreditRefusal::new(32_768, SimpleString::from("a")));
@@ -69,7 +69,7 @@ fn fire_and_forget_asks_for_nothing_and_reports_only_failures() {
 
 #[test]
 fn a_message_waits_for_credit_while_other_addresses_flow() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let (session, held, flowing) =
         (script.session, script.producer(to("a")), script.producer(to("b")));
     assert!(script.written().contains(&CreditRequest::new(32_768, SimpleString::from("a")).into()));
@@ -95,7 +95,7 @@ fn a_message_waits_for_credit_while_other_addresses_flow() {
 
 #[test]
 fn a_refusal_ends_a_block_only_if_there_is_one() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let (session, producer) = (script.session, script.producer(to("a")));
     let refusal = CreditRefusal::new(32_768, SimpleString::from("a"));
     script.reply(refusal.clone());
@@ -107,7 +107,7 @@ fn a_refusal_ends_a_block_only_if_there_is_one() {
 
 #[test]
 fn a_message_that_misses_its_deadline_is_never_sent() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let producer =
         script.producer(to("a").with_credit_timeout(Some(2 * SECOND)).with_mode(SendMode::Wait));
     let late = script.send(producer);
@@ -127,8 +127,7 @@ fn a_message_that_misses_its_deadline_is_never_sent() {
 #[test]
 fn a_message_needs_an_address_that_suits_its_producer() {
     let mut script = Script::open(136, unmetered());
-    let (named, anonymous) =
-        (script.producer(to("a")), script.producer(ProducerSettings::default()));
+    let (named, anonymous) = (script.producer(to("a")), script.producer(ProducerSettings::new()));
     let mut send = |producer, address: Option<&str>| {
         let mut message = message(false);
         message.headers.address = address.map(Into::into);
@@ -164,7 +163,7 @@ fn producers_are_announced_only_to_brokers_that_know_them() {
 
 #[test]
 fn closing_fails_what_is_held_and_settles_what_was_sent() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let [flowing, cancelled, held] = ["a", "b", "c"].map(|address| script.producer(to(address)));
     script.grant("a", 32_768);
     let ids = [flowing, cancelled, held].map(|producer| script.send(producer));
@@ -214,8 +213,7 @@ fn each_limit_makes_a_producer_busy_until_there_is_room() {
 #[test]
 fn sending_and_settling_allocate_nothing() {
     for window in [None, Some(1000)] {
-        let mut script =
-            Script::open(130, SessionSettings::default().with_confirmation_window(window));
+        let mut script = Script::open(130, SessionSettings::new().with_confirmation_window(window));
         let (producer, message, now) = (script.producer(to("a")), message(false), script.now);
         let grant = script.encode(CHANNEL, CreditGrant::new(32_768, SimpleString::from("a")));
         let reply = |id| NullResponse::new().with_correlation_id(Some(CorrelationId(id)));

@@ -67,7 +67,7 @@ fn only_the_final_reply_decides() {
 
 #[test]
 fn a_chunk_pays_for_its_whole_frame() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let producer = script.producer(to("a"));
     script.upload(producer);
     let mut headers = message(true).headers;
@@ -83,7 +83,7 @@ fn a_chunk_pays_for_its_whole_frame() {
 
 #[test]
 fn a_failed_upload_gives_way_to_the_next() {
-    let mut script = Script::open(136, SessionSettings::default());
+    let mut script = Script::open(136, SessionSettings::new());
     let [refused, waiting, cancelled, last] =
         ["a", "b", "c", "d"].map(|it| script.producer(to(it)));
     let ids = [refused, waiting, cancelled, last].map(|producer| script.upload(producer));

@@ -11,6 +11,8 @@ use loom::{sync as threading, thread};
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/credit/mod.rs"]
 mod credit;
+#[path = "../../src/settings.rs"]
+mod settings;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/sync/mod.rs"]
 mod sync;

@@ -61,14 +61,14 @@ type Sessions = BTreeMap<ChannelId, SessionState>;
 /// # CreateSessionResponse::new(Version::LATEST).encode(ChannelId::CONTROL, None, &mut from_broker)?;
 ///
 /// let now = Instant::now();
-/// let mut client = Client::new(ClientSettings::default(), now);
-/// let session = client.open_session(SessionSettings::default(), now)?;
+/// let mut client = Client::new(ClientSettings::new(), now);
+/// let session = client.open_session(SessionSettings::new(), now)?;
 /// assert!(client.output().starts_with(b"ARTEMIS"));
 ///
 /// client.handle_input(&from_broker, now);
 /// assert_eq!(client.poll_event(), Some(Event::SessionOpened(session)));
 ///
-/// let producer = client.create_producer(session, ProducerSettings::default())?;
+/// let producer = client.create_producer(session, ProducerSettings::new())?;
 /// let id = client.send(producer, &MessageBuilder::new().address("orders").text("tea"), now)?;
 /// assert_eq!(client.poll_event(), Some(Event::Blocked(session, "orders".into())));
 ///

@@ -5,37 +5,9 @@ use crate::{
     Framer, SimpleString, Version,
     channel::{ConfirmationWindow, DEFAULT_TTL},
     credit::CreditSettings,
+    settings::settings,
     types::Secret,
 };
-
-/// Declares a struct with its defaults and a setter for each field.
-macro_rules! settings {
-    ($($(#[$meta:meta])* pub struct $name:ident {
-        $($(#[$doc:meta])* $field:ident: $ty:ty = $default:expr,)*
-    })*) => {$(pastey::paste! {
-        $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub struct $name {
-            $($(#[$doc])* pub $field: $ty,)*
-        }
-
-        impl Default for $name {
-            fn default() -> Self {
-                Self { $($field: $default,)* }
-            }
-        }
-
-        impl $name {$(
-            #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-            #[must_use]
-            pub fn [<with_ $field>](mut self, $field: $ty) -> Self {
-                self.$field = $field;
-                self
-            }
-        )*}
-    })*};
-}
 
 settings! {
     /// The settings of a connection.

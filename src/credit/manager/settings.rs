@@ -1,4 +1,4 @@
-use crate::credit::InvalidWindow;
+use crate::{credit::InvalidWindow, settings::settings};
 
 /// How many bytes a producer may send ahead of the broker's answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,46 +94,16 @@ pub enum Mode {
     Overdraft,
 }
 
-/// The settings of one session's credit manager.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct CreditSettings {
-    /// The window of each address. The default is 64 KiB.
-    pub window: Window,
-    /// The default is [`Mode::Waiting`].
-    pub mode: Mode,
-    /// How many idle addresses keep their balance. An address is idle when it has no producer, no
-    /// waiting send and no request outstanding. The default is 1,000.
-    pub max_idle: usize,
-}
-
-impl CreditSettings {
-    /// The defaults.
-    pub const fn new() -> Self {
-        Self { window: Window::DEFAULT, mode: Mode::Waiting, max_idle: 1_000 }
-    }
-
-    /// Sets [`window`](Self::window).
-    #[must_use]
-    pub const fn with_window(self, window: Window) -> Self {
-        Self { window, ..self }
-    }
-
-    /// Sets [`mode`](Self::mode).
-    #[must_use]
-    pub const fn with_mode(self, mode: Mode) -> Self {
-        Self { mode, ..self }
-    }
-
-    /// Sets [`max_idle`](Self::max_idle).
-    #[must_use]
-    pub const fn with_max_idle(self, max_idle: usize) -> Self {
-        Self { max_idle, ..self }
-    }
-}
-
-impl Default for CreditSettings {
-    fn default() -> Self {
-        Self::new()
+settings! {
+    /// The settings of one session's credit manager.
+    #[derive(Copy)]
+    pub struct CreditSettings {
+        /// The window of each address. The default is 64 KiB.
+        window: Window = Window::DEFAULT,
+        /// The default is [`Mode::Waiting`].
+        mode: Mode = Mode::Waiting,
+        /// How many idle addresses keep their balance. An address is idle when it has no producer, no
+        /// waiting send and no request outstanding. The default is 1,000.
+        max_idle: usize = 1_000,
     }
 }

@@ -5,7 +5,7 @@ use artemis_core_codec::credit::{CreditSettings, Window};
 use super::{policies::send_until_stalled, *};
 
 fn resumable() -> SessionSettings {
-    SessionSettings::default().with_confirmation_window(Some(4096))
+    SessionSettings::new().with_confirmation_window(Some(4096))
 }
 
 /// Artemis 2.57 no longer reattaches, so there the client recreates the session.
@@ -59,7 +59,7 @@ fn a_cut_consumer_carries_on_or_is_reported_lost() {
         peer.create_queue("cut.consumer", true);
         broker.ask("fill cut.consumer 300");
         let (queue, settings) =
-            ("cut.consumer".into(), ConsumerSettings::default().with_window(30_000));
+            ("cut.consumer".into(), ConsumerSettings::new().with_window(30_000));
         let consumer = peer.client.create_consumer(peer.session, queue, settings, Instant::now());
         let consumer = consumer.unwrap();
         for expected in 0..300 {
@@ -88,7 +88,7 @@ fn a_cut_consumer_carries_on_or_is_reported_lost() {
 fn a_killed_broker_fails_every_pending_send() {
     for release in Release::ALL {
         let broker = Artemis::start(release);
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         let (stalled, flowing) =
             (peer.producer("block.a", pipelined()), peer.producer("b", pipelined()));
         send_until_stalled(&mut peer, stalled, "block.a");

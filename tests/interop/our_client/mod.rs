@@ -20,7 +20,7 @@ use self::peer::{Artemis, Peer};
 use crate::java::Release;
 
 fn pipelined() -> ProducerSettings {
-    ProducerSettings::default().with_mode(SendMode::Pipeline)
+    ProducerSettings::new().with_mode(SendMode::Pipeline)
 }
 
 fn code_of(error: &Error) -> Option<ExceptionCode> {
@@ -43,7 +43,7 @@ fn receive(peer: &mut Peer) -> (i64, MessageId) {
 #[test]
 fn the_handshake_finds_each_brokers_version() {
     for (broker, version) in Artemis::each().zip([Version::LATEST, Version(130)]) {
-        let peer = Peer::open(&broker, SessionSettings::default());
+        let peer = Peer::open(&broker, SessionSettings::new());
         assert_eq!(peer.client.version(), Some(version));
     }
 }
@@ -51,7 +51,7 @@ fn the_handshake_finds_each_brokers_version() {
 #[test]
 fn a_wrong_password_is_a_security_error() {
     for broker in Artemis::each() {
-        let peer = Peer::connect(&broker, "wrong", SessionSettings::default());
+        let peer = Peer::connect(&broker, "wrong", SessionSettings::new());
         let Event::SessionClosed { result: Err(error), .. } = &peer.events[0] else {
             panic!("{:?}", peer.events)
         };
@@ -63,7 +63,7 @@ fn a_wrong_password_is_a_security_error() {
 #[test]
 fn calls_get_their_own_replies() {
     for broker in Artemis::each() {
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         peer.create_queue("calls", true);
         let Ok(Reply::Address(reply)) = peer.call(BindingQuery::new("calls".into())) else {
             panic!()
@@ -78,9 +78,9 @@ fn calls_get_their_own_replies() {
 #[test]
 fn a_transaction_keeps_only_what_is_committed() {
     for broker in Artemis::each() {
-        let settings = SessionSettings::default().with_transactions(Transactions::Local);
+        let settings = SessionSettings::new().with_transactions(Transactions::Local);
         let mut peer = Peer::open(&broker, settings);
-        let producer = peer.producer("transacted", ProducerSettings::default());
+        let producer = peer.producer("transacted", ProducerSettings::new());
         for end in [Rollback::new().into(), artemis_core_codec::Packet::from(Commit::new())] {
             peer.send(producer, "transacted", true);
             peer.settle();
@@ -93,7 +93,7 @@ fn a_transaction_keeps_only_what_is_committed() {
 #[test]
 fn one_anonymous_producer_reaches_1500_addresses() {
     for broker in Artemis::each() {
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         let addresses: Vec<_> = (0..1500).map(|number| format!("many.{number}")).collect();
         addresses.iter().for_each(|address| peer.create_queue(address, false));
         let producer = peer.client.create_producer(peer.session, pipelined()).unwrap();
@@ -112,7 +112,7 @@ fn one_anonymous_producer_reaches_1500_addresses() {
 #[test]
 fn uploads_that_start_together_all_arrive() {
     for broker in Artemis::each() {
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         peer.create_queue("uploads", true);
         let body = vec![7; 350_000];
         let mut uploads = [0, 1, 2].map(|number| {
@@ -142,10 +142,10 @@ fn uploads_that_start_together_all_arrive() {
 #[test]
 fn a_paused_consumer_gets_one_window_and_then_the_rest() {
     for broker in Artemis::each() {
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         peer.create_queue("consumed", true);
         broker.ask("fill consumed 500");
-        let (session, settings) = (peer.session, ConsumerSettings::default().with_window(10_000));
+        let (session, settings) = (peer.session, ConsumerSettings::new().with_window(10_000));
         let consumer =
             peer.client.create_consumer(session, "consumed".into(), settings, Instant::now());
         let consumer = consumer.unwrap();

@@ -82,7 +82,7 @@ fn connect(port: u16) -> TcpStream {
 impl Peer {
     pub fn connect(broker: &Artemis, password: &str, settings: SessionSettings) -> Self {
         let credentials = Some(Credentials::new("ada", password));
-        let client = ClientSettings::default().with_credentials(credentials);
+        let client = ClientSettings::new().with_credentials(credentials);
         let mut client = Client::new(client, Instant::now());
         let session = client.open_session(settings, Instant::now()).unwrap();
         let (sent, blocked, events) = Default::default();

@@ -26,11 +26,11 @@ pub fn send_until_stalled(peer: &mut Peer, producer: Producer, address: &str) ->
 #[test]
 fn block_stalls_one_address_beside_a_flowing_one_until_it_is_drained() {
     for broker in Artemis::each() {
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         let stalled = peer.producer("block.stalled", pipelined());
         let waiting = send_until_stalled(&mut peer, stalled, "block.stalled");
 
-        let flowing = peer.producer("flowing", ProducerSettings::default());
+        let flowing = peer.producer("flowing", ProducerSettings::new());
         for number in 0..500 {
             peer.send(flowing, "flowing", number % 10 == 0);
         }
@@ -51,7 +51,7 @@ fn block_stalls_one_address_beside_a_flowing_one_until_it_is_drained() {
 fn a_deadline_fails_the_blocked_send_and_the_producer_carries_on() {
     for broker in Artemis::each() {
         let address = "block.deadline";
-        let mut peer = Peer::open(&broker, SessionSettings::default());
+        let mut peer = Peer::open(&broker, SessionSettings::new());
         let filler = peer.producer(address, pipelined());
         send_until_stalled(&mut peer, filler, address);
         peer.client.close_producer(filler, Instant::now()).unwrap();
@@ -83,8 +83,8 @@ fn fail_is_an_error_for_every_message_that_is_not_queued() {
     for broker in Artemis::each() {
         for (address, window) in [("fail.window", Window::DEFAULT), ("fail.off", Window::OFF)] {
             let credits = CreditSettings::new().with_window(window);
-            let mut peer = Peer::open(&broker, SessionSettings::default().with_credits(credits));
-            let producer = peer.producer(address, ProducerSettings::default());
+            let mut peer = Peer::open(&broker, SessionSettings::new().with_credits(credits));
+            let producer = peer.producer(address, ProducerSettings::new());
             for _ in 0..400 {
                 peer.send(producer, address, false);
             }
@@ -107,7 +107,7 @@ fn fail_is_an_error_for_every_message_that_is_not_queued() {
 
 /// Sends ten times the address's limit, all of which is accepted.
 fn overfill(broker: &Artemis, address: &str) -> Vec<i32> {
-    let mut peer = Peer::open(broker, SessionSettings::default());
+    let mut peer = Peer::open(broker, SessionSettings::new());
     let producer = peer.producer(address, pipelined());
     for _ in 0..2000 {
         peer.send(producer, address, true);
