@@ -10,8 +10,8 @@ use std::{
 use artemis_core_codec::{
     ChannelId, Encode, Frame, Framer, Packet, PacketType,
     channel::{
-        BrokerKeepalive,
-        broker::{BadCredentials, Credentials, Gate, Inbound, ReplyTo},
+        BadCredentials, BrokerKeepalive, Credentials,
+        broker::{Gate, Inbound, ReplyTo},
     },
     credit::{ConnectionId, SessionId},
     packet::{Exception, ReattachResponse},

@@ -11,7 +11,7 @@ mod send;
 
 use std::{env, process::ExitCode, time::Duration};
 
-use artemis_core_codec::channel::client::{ClientSettings, Credentials};
+use artemis_core_codec::channel::{Credentials, client::ClientSettings};
 use clap::{Parser, Subcommand};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

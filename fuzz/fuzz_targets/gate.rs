@@ -8,8 +8,8 @@ use std::{collections::BTreeSet, time::Instant};
 use artemis_core_codec::{
     ChannelId, Encode, Framer, Packet,
     channel::{
-        BrokerKeepalive,
-        broker::{Credentials, Gate, Inbound, ReplyTo},
+        BrokerKeepalive, Credentials,
+        broker::{Gate, Inbound, ReplyTo},
     },
     types::ExceptionCode,
 };

@@ -6,11 +6,13 @@ pub mod broker;
 pub mod client;
 
 mod confirmation;
+mod credentials;
 #[cfg(feature = "std")]
 mod keepalive;
 mod version;
 
 pub use confirmation::{ConfirmationError, ConfirmationWindow};
+pub use credentials::{BadCredentials, Credentials};
 #[cfg(feature = "std")]
 pub use keepalive::{BrokerKeepalive, ClientKeepalive, DEFAULT_TTL, TtlExpired};
 pub use version::VersionTracker;

@@ -1,4 +1,4 @@
-use artemis_core_codec::channel::broker::{BadCredentials, Credentials};
+use artemis_core_codec::channel::{BadCredentials, Credentials};
 use artemis_core_codec::packet::{Connect, CreateSessionV2};
 use artemis_core_codec::types::{Handshake, Secret};
 use artemis_core_codec::{ChannelId, Frame, JavaString, PacketType, Version};

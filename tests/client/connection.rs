@@ -1,5 +1,6 @@
 //! The handshake, pings, and the ways that a connection ends.
 
+use artemis_core_codec::channel::Credentials;
 use artemis_core_codec::{ForeignProtocol, FrameError, types::DisconnectReason};
 
 use crate::script::*;

@@ -24,7 +24,7 @@ use crate::{
 /// ```
 /// use artemis_core_codec::{
 ///     ChannelId, Encode, Frame, Version,
-///     channel::broker::{Credentials, Gate, Inbound},
+///     channel::{Credentials, broker::{Gate, Inbound}},
 ///     packet::CreateSession,
 /// };
 ///
@@ -65,7 +65,7 @@ pub struct Gate {
 pub enum Inbound<'a> {
     /// Echo it.
     Ping(Ping<&'a [u8]>),
-    /// Check any [credentials](super::Credentials::of_connect), and answer with
+    /// Check any [credentials](crate::channel::Credentials::of_connect), and answer with
     /// [`Gate::connect_response`] or an exception. It opens nothing.
     Connect(Connect<&'a [u8]>),
     /// The client asks about the cluster, and Java's waits for an answer before it logs in.

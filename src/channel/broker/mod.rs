@@ -2,7 +2,7 @@
 //!
 //! | Job | Use |
 //! |---|---|
-//! | Keep strangers out, agree on a version, open sessions | [`Gate`], [`Credentials`] |
+//! | Keep strangers out, agree on a version, open sessions | [`Gate`], [`Credentials`](super::Credentials) |
 //! | Answer exactly the requests that wait, with the right correlation id | [`ReplyTo`] |
 //! | Answer a credit request | `Packet::from` a `credit::Reply` |
 //! | Pick the packet that a client's version expects | `for_version` on [`QueueQueryResponseV3`], [`BindingQueryResponseV5`], [`TopologyV4`] and [`DisconnectV3`] |
@@ -17,13 +17,11 @@
 //! [`ForceDelivery::marker`]: crate::packet::ForceDelivery::marker
 
 mod consumer;
-mod credentials;
 mod gate;
 mod reply;
 mod variants;
 
 pub use consumer::{ConsumerBalance, Unacknowledged};
-pub use credentials::{BadCredentials, Credentials};
 pub use gate::{Gate, GateError, Inbound, SessionError};
 pub use reply::ReplyTo;
 

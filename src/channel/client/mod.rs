@@ -27,8 +27,7 @@ pub use call::Reply;
 pub use error::{ConnectionError, Error, Rejection};
 pub use event::{Consumer, Event, Producer, Readiness, RequestId, Session};
 pub use settings::{
-    ClientSettings, ConsumerSettings, Credentials, ProducerSettings, SendMode, SessionSettings,
-    Transactions,
+    ClientSettings, ConsumerSettings, ProducerSettings, SendMode, SessionSettings, Transactions,
 };
 
 use self::{control::Control, link::Link, session::SessionState};

@@ -1,12 +1,10 @@
 use core::time::Duration;
-use std::string::String;
 
 use crate::{
     Framer, SimpleString, Version,
-    channel::{ConfirmationWindow, DEFAULT_TTL},
+    channel::{ConfirmationWindow, Credentials, DEFAULT_TTL},
     credit::CreditSettings,
     settings::settings,
-    types::Secret,
 };
 
 settings! {
@@ -74,20 +72,6 @@ impl ProducerSettings {
     #[must_use]
     pub fn with_mode(self, mode: SendMode) -> Self {
         self.with_durable_mode(mode).with_other_mode(mode)
-    }
-}
-
-/// A user name and a password, which `Debug` hides.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Credentials {
-    pub(super) username: String,
-    pub(super) password: Secret<String>,
-}
-
-impl Credentials {
-    /// They travel as plain text, so use TLS on any network that you don't trust.
-    pub fn new(username: impl Into<String>, password: impl Into<String>) -> Self {
-        Self { username: username.into(), password: Secret::new(password.into()) }
     }
 }
 

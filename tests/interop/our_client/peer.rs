@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+use artemis_core_codec::channel::Credentials;
 use artemis_core_codec::{
     Packet, SimpleString, channel::client::*, message::MessageBuilder, packet::CreateQueueV2,
     types::RoutingType,

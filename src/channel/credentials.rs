@@ -8,11 +8,12 @@ use crate::{
     types::Secret,
 };
 
-/// A user name and a password, from either packet that can carry them.
-#[derive(Clone, Debug)]
+/// A user name and a password, which `Debug` hides. They travel as plain text, so use TLS on any
+/// network that you don't trust.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Credentials {
-    /// Who the client claims to be. It is the peer's text: escape it in logs.
+    /// Who the client claims to be. To a broker it is a peer's text: escape it in logs.
     pub username: String,
     /// Empty if the client gave none.
     pub password: Secret<String>,
@@ -31,6 +32,11 @@ pub enum BadCredentials {
 }
 
 impl Credentials {
+    /// Those that a client presents.
+    pub fn new(username: impl Into<String>, password: impl Into<String>) -> Self {
+        Self { username: username.into(), password: Secret::new(password.into()) }
+    }
+
     /// Those of a session request, or `None` if it names no user.
     ///
     /// # Errors
@@ -57,11 +63,7 @@ impl Credentials {
             .and_then(|data| str::from_utf8(data.expose()).ok())
             .and_then(|text| text.strip_prefix('\0')?.split_once('\0'))
             .ok_or(BadCredentials::Malformed)?;
-        Ok(Some(Self::new(username.into(), password.into())))
-    }
-
-    fn new(username: String, password: String) -> Self {
-        Self { username, password: Secret::new(password) }
+        Ok(Some(Self::new(username, password)))
     }
 
     /// Whether they are exactly these. The comparison doesn't stop at a password's first wrong byte.
