@@ -7,7 +7,7 @@ packets! {
     #[doc(alias = "CreateSessionMessage")]
     pub struct CreateSession<B> = (CREATESESSION, FROM_CLIENT.unconfirmed()) {
         /// Unique on the broker, and all that it takes to reattach. Java uses a UUID.
-        name: JavaString<B>,
+        name: Secret<JavaString<B>>,
         /// The channel that the session will use.
         session_channel: ChannelId,
         /// The client's version.
@@ -36,7 +36,7 @@ packets! {
     #[doc(alias = "CreateSessionMessage_V2")]
     pub struct CreateSessionV2<B> = (CREATESESSION_V2, FROM_CLIENT.unconfirmed().since(131)) {
         /// Unique on the broker, and all that it takes to reattach. Java uses a UUID.
-        name: JavaString<B>,
+        name: Secret<JavaString<B>>,
         /// The channel that the session will use.
         session_channel: ChannelId,
         /// The client's version.
@@ -74,7 +74,7 @@ packets! {
     #[doc(alias = "ReattachSessionMessage")]
     pub struct Reattach<B> = (REATTACH_SESSION, FROM_CLIENT.unconfirmed()) {
         /// The session's name.
-        name: JavaString<B>,
+        name: Secret<JavaString<B>>,
         /// The number of the last packet that the client received; -1 for none.
         last_confirmed_command_id: i32,
     }

@@ -3,7 +3,7 @@
 use artemis_core_codec::{
     Packet, PacketType,
     message::MessageBuilder,
-    packet::{Connect, CreateSession, CreateSessionV2, DisconnectV3, SendMessage},
+    packet::{Connect, CreateSession, CreateSessionV2, DisconnectV3, Reattach, SendMessage},
     types::{Connector, Handshake, Parameter, ParameterValue, Secret},
 };
 
@@ -32,6 +32,14 @@ fn a_sessions_password() {
     for packet in [Packet::from(old), new.into()] {
         let shown = shown(&encode(&packet));
         assert!(shown.contains("password: Some(<hidden>)") && shown.contains(r#":"<hidden>""#));
+    }
+}
+
+#[test]
+fn a_sessions_name_which_suffices_to_reattach() {
+    let create = CreateSession::new(SECRET.into(), CHANNEL, LATEST);
+    for packet in [Packet::from(create), Reattach::new(SECRET.into(), -1).into()] {
+        assert!(shown(&encode(&packet)).contains("name: <hidden>"));
     }
 }
 

@@ -86,7 +86,7 @@ fn lone_surrogates_and_odd_lengths_survive_the_wire() {
 fn the_overlong_forms_of_old_releases_are_the_same_text() {
     let bytes =
         frame_of(PacketType::REATTACH_SESSION, "00000009 000b 61626364656667 c080 c1bf 00000000");
-    let name = frame(&bytes).decode_as::<Reattach<_>>(None).unwrap().name;
+    let name = *frame(&bytes).decode_as::<Reattach<_>>(None).unwrap().name.expose();
     let current = JavaString::from("abcdefg\0\x7f");
     assert_eq!(name, current);
     let hasher = RandomState::new();

@@ -43,14 +43,10 @@ pub fn headers<'a>(packet: &Borrowed<'a>) -> Option<Headers<&'a [u8]>> {
     }
 }
 
-/// The library hides passwords, handshake data, connector settings and bodies. This hides the rest.
+/// The library hides passwords, session names, connector settings and bodies. This hides the rest.
 pub fn of(packet: &Borrowed<'_>, with_bodies: bool) -> Value {
     let mut fields = json!(packet);
     match packet {
-        // Whoever knows a session's name can reattach to it.
-        Packet::CreateSession(_) | Packet::CreateSessionV2(_) | Packet::Reattach(_) => {
-            fields["name"] = HIDDEN.into();
-        }
         Packet::AddMetadata(_) | Packet::AddMetadataV2(_) | Packet::AddUniqueMetadata(_)
             if fields["key"].as_str().is_some_and(names_secret) =>
         {

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     packet::{AddUniqueMetadata, CloseSession, StartSession},
-    types::ExceptionCode,
+    types::{ExceptionCode, Secret},
 };
 
 const CLAIM_KEY: &str = "artemis-core-codec-session";
@@ -28,7 +28,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 impl SessionState {
     /// Keeps the messages for a new session, and fails whatever else belonged to the old one.
     pub(super) fn prepare_replacement(&mut self, link: &mut Link) {
-        self.name = new_name();
+        self.name = Secret::new(new_name());
         self.state = State::Creating;
         let fresh = Pending::new(self.pending.channel, self.settings.new_window(), link.now);
         let old = mem::replace(&mut self.pending, fresh);

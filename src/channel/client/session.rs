@@ -16,7 +16,7 @@ use crate::{
     ChannelId, Encode, Frame, JavaString, Packet, PacketType, Version,
     channel::ConfirmationWindow,
     packet::{CloseSession, CreateSession, NullResponse, StartSession},
-    types::ConsumerId,
+    types::{ConsumerId, Secret},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,8 +45,7 @@ pub(super) enum State {
 
 pub(super) struct SessionState {
     pub(super) settings: SessionSettings,
-    /// All that it takes to reattach, so as secret as a password.
-    pub(super) name: JavaString,
+    pub(super) name: Secret<JavaString>,
     /// Unlike the name, it passes to the sessions that replace this one.
     pub(super) claim: JavaString,
     pub(super) state: State,
@@ -77,7 +76,7 @@ impl SessionSettings {
 impl SessionState {
     pub(super) fn new(channel: ChannelId, settings: SessionSettings, now: Instant) -> Self {
         Self {
-            name: new_name(),
+            name: Secret::new(new_name()),
             claim: new_name(),
             state: State::Creating,
             opened: false,
