@@ -1,7 +1,8 @@
 //! The crate's side of `benches/client-cpu`, and the twin of `bench.ClientCpu`.
 //!
-//! Takes a loopback port, `settled` or `unsettled`, and the seconds to warm up. Prints the CPU
-//! nanoseconds per message and the messages per second, each the median of five rounds.
+//! Takes a loopback port, `settled`, `eager` (settled, without the pause before each read) or
+//! `unsettled`, and the seconds to warm up. Prints the CPU nanoseconds per message and the messages
+//! per second, each the median of five rounds.
 
 use std::{
     env,
@@ -38,19 +39,22 @@ struct Bench {
     socket: TcpStream,
     buffer: Vec<u8>,
     unsettled: u64,
+    gathers: bool,
 }
 
 fn main() -> Result {
     let [_, port, mode, warm_up, ..] = &Vec::from_iter(env::args())[..] else {
         return Err("start this with benches/client-cpu".into());
     };
-    let mode = if mode == "settled" { SendMode::Pipeline } else { SendMode::FireAndForget };
+    let gathers = mode == "settled";
+    let mode = if mode == "unsettled" { SendMode::FireAndForget } else { SendMode::Pipeline };
     let socket = TcpStream::connect(("127.0.0.1", port.parse()?))?;
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(Duration::from_secs(30)))?;
     let mut client = Client::new(ClientSettings::new(), Instant::now());
     let session = client.open_session(SessionSettings::new(), Instant::now())?;
-    let mut bench = Bench { client, session, socket, buffer: vec![0; 64 << 10], unsettled: 0 };
+    let mut bench =
+        Bench { client, session, socket, buffer: vec![0; 64 << 10], unsettled: 0, gathers };
     while !bench.exchange()? {}
 
     // A ring queue takes every message and stays small, with no consumer to compete for the cores.
@@ -104,7 +108,7 @@ impl Bench {
     fn exchange(&mut self) -> Result<bool> {
         self.socket.write_all(self.client.output())?;
         self.client.handle_written(self.client.output().len());
-        if self.unsettled > 1 {
+        if self.gathers && self.unsettled > 1 {
             thread::sleep(GATHER);
         }
         let count = self.socket.read(&mut self.buffer)?;
