@@ -102,10 +102,10 @@ impl<B: Storage> JavaString<B> {
         })
     }
 
-    /// The text as it stands, where the UTF form and UTF-8 agree.
-    fn as_ascii(&self) -> Option<&str> {
+    /// The text as it stands, if it is UTF-8 too. Decoding lets in no UTF-8 that means other text.
+    fn as_utf8(&self) -> Option<&str> {
         match self.form_and_text() {
-            (Form::Utf, text) if text.is_ascii() => str::from_utf8(text).ok(),
+            (Form::Utf, text) => str::from_utf8(text).ok(),
             _ => None,
         }
     }
@@ -115,7 +115,7 @@ impl<B: Storage> JavaString<B> {
     /// # Errors
     /// If there is a lone surrogate.
     pub fn try_to_string(&self) -> Result<String, InvalidText> {
-        match self.as_ascii() {
+        match self.as_utf8() {
             Some(text) => Ok(text.into()),
             None => char::decode_utf16(self.units()).collect::<Result<_, _>>().or(Err(InvalidText)),
         }
@@ -123,7 +123,7 @@ impl<B: Storage> JavaString<B> {
 
     /// The text, with U+FFFD for each lone surrogate.
     pub fn to_string_lossy(&self) -> String {
-        self.as_ascii().map_or_else(|| text::chars_lossy(self.units()).collect(), String::from)
+        self.as_utf8().map_or_else(|| text::chars_lossy(self.units()).collect(), String::from)
     }
 }
 
@@ -190,7 +190,7 @@ impl<B: Storage, C: Storage> PartialEq<JavaString<C>> for JavaString<B> {
 
 impl<B: Storage> PartialEq<str> for JavaString<B> {
     fn eq(&self, other: &str) -> bool {
-        self.as_ascii().map_or_else(|| self.units().eq(other.encode_utf16()), |text| text == other)
+        self.as_utf8().map_or_else(|| self.units().eq(other.encode_utf16()), |text| text == other)
     }
 }
 

@@ -148,7 +148,7 @@ impl<'a> Parse<'a> for &'a [u8] {
 /// Why `length` doesn't fit the bytes that remain.
 #[inline]
 pub fn bad_length(length: i32) -> Problem {
-    if length < 0 { Problem::BadLength(length) } else { Problem::PastEnd(length) }
+    if length.is_negative() { Problem::BadLength(length) } else { Problem::PastEnd(length) }
 }
 
 /// A count of items that take at least a byte each.

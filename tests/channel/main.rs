@@ -1,6 +1,7 @@
 //! The rules of a connection, without a socket or a clock.
 
 mod codec;
+mod confirmation;
 mod consumer;
 mod credentials;
 mod gate;

@@ -103,3 +103,10 @@ fn a_buffer_without_room_is_left_alone() {
     assert_eq!(ping.encode(CHANNEL, None, &mut &mut buffer[..]), Ok(()));
     assert_eq!(buffer[..], encode(&ping));
 }
+
+#[test]
+fn a_handshake_may_have_ten_entries() {
+    let entries = "0009 0400".repeat(10);
+    let bytes = frame_of(PacketType::CONNECT, &format!("00 0000002e 000a {entries}"));
+    assert_eq!(frame(&bytes).decode(None).map(|packet| encode(&packet)), Ok(bytes.clone()));
+}

@@ -145,3 +145,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_reply_to_a_request_without_an_id_carries_minus_one() {
+    let reply = artemis_core_codec::packet::NullResponse::new();
+    assert_eq!(crate::encode(&reply), frame_of(PacketType::NULL_RESPONSE, "ffffffffffffffff"));
+}

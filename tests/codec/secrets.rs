@@ -47,7 +47,8 @@ fn a_sessions_name_which_suffices_to_reattach() {
 fn the_credentials_in_connect() {
     let handshake = Handshake::with_plain_credentials(LATEST, "guest", SECRET);
     assert_eq!(*handshake.auth_data().unwrap().expose(), b"\0guest\0correct-horse");
-    assert!(shown(&encode(&Connect::new().with_handshake(handshake))).contains("PLAIN"));
+    let shown = shown(&encode(&Connect::new().with_handshake(handshake)));
+    assert!(shown.contains(r#"mechanism: Some("PLAIN"), auth_data: Some(<hidden>)"#));
 }
 
 #[test]
@@ -60,7 +61,7 @@ fn connector_parameters_of_any_name() {
     let parameters = parameters.into_iter().collect();
     let connector = Connector { name: "a".into(), factory_class_name: "b".into(), parameters };
     assert!(
-        matches!(connector.parameters.get("anything"), Some(ParameterValue::String(value)) if value == SECRET)
+        matches!(connector.parameters.get("host"), Some(ParameterValue::String(value)) if value == "broker-2")
     );
     let redirect = DisconnectV3::new().with_target_connector(Some(connector));
     assert_eq!(shown(&encode(&redirect)).matches("broker-2").count(), 3);

@@ -114,6 +114,11 @@ fn the_bare_address_ends_at_the_first_separator() {
 }
 
 #[test]
+fn wide_units_are_not_taken_for_ascii_even_in_pairs() {
+    assert_eq!(SimpleString::from("ŁŁ").try_to_string().unwrap(), "ŁŁ");
+}
+
+#[test]
 fn simple_strings_sort_by_their_bytes() {
     let [a, ab, b] = ["a", "ab", "b"].map(SimpleString::from);
     assert!(a < ab && ab < b);
