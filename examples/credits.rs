@@ -59,11 +59,10 @@ fn print_credits(mut stream: impl Read) -> Result<(), Box<dyn Error>> {
                 _ => dispatch::credits(frame, &mut printer),
             };
             match outcome {
-                Err(DispatchError::Handler { source, .. })
-                    if source.kind() == io::ErrorKind::BrokenPipe =>
-                {
-                    return Ok(());
-                }
+                Err(DispatchError::Handler { source, .. }) => match source.kind() {
+                    io::ErrorKind::BrokenPipe => return Ok(()),
+                    _ => return Err(source.into()),
+                },
                 other => other?,
             };
         }
