@@ -117,7 +117,7 @@ impl<W: Write> Observer for Credits<'_, W> {
             }
             Err(Failure::Malformed(error)) => {
                 ledger.has_bad_frames = true;
-                let what = format_args!("{}: {}", error.packet_type, show::decode_error(&error));
+                let what = format!("{}: {}", error.packet_type, show::decode_error(&error));
                 self.trouble(Some(place), &what)
             }
         }

@@ -107,7 +107,7 @@ impl<'a> Connections<'a> {
         {
             if !oldest.is_closed() {
                 let number = oldest.number();
-                let why = format_args!(
+                let why = format!(
                     "over {MAX_CONNECTIONS} connections are open; the rest of connection {number}, \
                      the longest silent, will count as a new one"
                 );
