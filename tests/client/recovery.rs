@@ -302,3 +302,28 @@ fn a_new_session_keeps_held_messages_and_loses_what_had_begun() {
     types.retain(|&it| it != Type::SESS_PRODUCER_REQUEST_CREDITS);
     assert_eq!((types, script.settled()), (vec![Type::SESS_SEND_LARGE, Type::SESS_SEND], vec![]));
 }
+
+#[test]
+fn confirmations_make_room_in_the_resend_cache() {
+    let mut script = Script::open(130, resumable().with_resend_cache_limit(130));
+    for number in 0..100 {
+        script.client.one_way(script.session, StartSession::new()).unwrap();
+        script.reply(PacketsConfirmed::new(number));
+    }
+    assert_eq!(script.events(), []);
+}
+
+#[test]
+fn a_replacement_that_is_retried_at_an_older_version_keeps_its_messages() {
+    let mut script = Script::open(137, resumable());
+    let producer = script.producer(to("a"));
+    script.send(producer);
+    let sends = script.sends();
+
+    script.cut();
+    let too_new = Exception::new(ExceptionCode::INCOMPATIBLE_CLIENT_SERVER_VERSIONS);
+    script.feed(ChannelId::CONTROL, too_new);
+    script.created();
+    script.reply(NullResponse::new());
+    assert_eq!(script.sends(), sends);
+}

@@ -292,3 +292,12 @@ fn usage_that_does_not_add_up_is_an_error_and_changes_nothing() {
     assert_eq!((granter.usage(), granter.status(&name("a"))), before);
     assert_eq!(granter.addresses().len(), 2);
 }
+
+#[test]
+fn the_status_counts_an_addresss_parked_requests() {
+    let mut granter = filled(full_at_100(Policy::Block), &["a"]);
+    for parked in 0..3 {
+        assert_eq!(granter.status(&name("a")).parked, parked);
+        ask(&mut granter, "a", 1);
+    }
+}

@@ -362,3 +362,14 @@ fn errors_name_the_address_and_say_what_to_check() {
         assert!(!message.contains(char::is_control), "{message:?}");
     }
 }
+
+#[test]
+fn credit_that_is_on_its_way_is_not_asked_for_again() {
+    let mut session = OneProducer::funded(window(1_000));
+    assert!(session.try_send(1));
+    assert_eq!(session.requests(), [500]);
+    session.grant(300);
+    assert_eq!(session.books(), (799, 200));
+    assert!(session.try_send(700));
+    assert_eq!(session.requests(), [0; 0]);
+}

@@ -88,3 +88,13 @@ impl DuplicateIds {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_bit_of_a_random_number_varies() {
+        let draws = [(); 100].map(|()| super::random());
+        assert_eq!(draws.iter().fold(0, |any, draw| any | draw), u128::MAX);
+        assert_eq!(draws.iter().fold(u128::MAX, |all, draw| all & draw), 0);
+    }
+}

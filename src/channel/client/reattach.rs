@@ -29,8 +29,12 @@ impl SessionState {
     }
 
     pub(super) fn write_reattach(&self, link: &mut Link) {
-        let last_handled = self.pending.window.as_ref().map_or(-1, |window| window.last_handled());
-        link.write(ChannelId::CONTROL, &Reattach::new(self.name.clone(), last_handled));
+        if let Some(window) = &self.pending.window {
+            link.write(
+                ChannelId::CONTROL,
+                &Reattach::new(self.name.clone(), window.last_handled()),
+            );
+        }
     }
 
     pub(super) fn handle_reattached(&mut self, link: &mut Link, last_confirmed: i32) {

@@ -123,7 +123,7 @@ impl Granter {
             }
         };
         // What was parked goes first. If the address still parks, only this session's goes.
-        if let Some(slot) = slot.filter(|&slot| self.parking.len_on(slot) > 0) {
+        if let Some(slot) = slot.filter(|&slot| self.parking.oldest(slot).is_some()) {
             if matches!(self.decide(name.as_bytes(), Some(slot)), Decision::Park(_)) {
                 while let Some(earlier) = self.parking.pop(slot, session) {
                     self.replies.push_back(Reply { refusal, ..earlier });
