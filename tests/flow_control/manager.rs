@@ -373,3 +373,14 @@ fn credit_that_is_on_its_way_is_not_asked_for_again() {
     assert!(session.try_send(700));
     assert_eq!(session.requests(), [0; 0]);
 }
+
+#[test]
+fn a_reset_leaves_room_for_twice_the_first_waiters_cost() {
+    let mut session = OneProducer::funded(window(1_000));
+    assert!(session.try_send(1));
+    session.queue(900);
+    session.manager.reset();
+    session.events();
+    session.grant(5_000);
+    assert_eq!(session.books(), (1_800, 0));
+}

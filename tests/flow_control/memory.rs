@@ -195,3 +195,17 @@ fn a_peer_cannot_grow_a_manager_that_is_not_being_polled() {
     assert_eq!(counts.count_total, 0);
     assert_eq!(it.events(), [request(500), refused()]);
 }
+
+#[test]
+fn events_that_wait_to_be_polled_allocate_nothing() {
+    let mut manager = CreditManager::new(CreditSettings::new());
+    let producers = Vec::from_iter(addresses(64).iter().map(|it| manager.producer(it).unwrap()));
+    let counts = measure(|| {
+        for producer in &producers {
+            assert!(manager.try_acquire(producer, 50_000, at(0)).is_err());
+            manager.handle_grant(producer.address(), 50_000).unwrap();
+        }
+    });
+    assert_eq!(counts.count_total, 0);
+    assert!(events(&mut manager).len() > 2 * 64);
+}
