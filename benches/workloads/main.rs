@@ -6,6 +6,7 @@ mod granter;
 mod messages;
 mod packets;
 mod strings;
+mod zlib;
 
 use std::time::{Duration, Instant};
 
@@ -75,5 +76,6 @@ fn main() {
     granter::add(&mut suite);
     strings::add(&mut suite);
     messages::add(&mut suite);
+    zlib::add(&mut suite);
     packets::add(&mut suite);
 }

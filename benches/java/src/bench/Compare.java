@@ -46,6 +46,7 @@ public class Compare {
             case "granter" -> Granter.recipe();
             case "string" -> Strings.recipe(name);
             case "send", "large" -> Messages.recipe(name);
+            case "zlib" -> Zlib.recipe(name);
             case "decode", "encode", "recorded" -> Packets.recipe(name);
             default -> throw new IllegalArgumentException("no workload is called " + name);
         };

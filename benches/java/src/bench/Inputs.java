@@ -26,9 +26,13 @@ final class Inputs {
         return text("orders.eu-west.priority1", length);
     }
 
+    static String numberedAddress(int index) {
+        return "orders.eu-west.%09d".formatted(index);
+    }
+
     static SimpleString[] numberedAddresses(int count) {
         return IntStream.range(0, count)
-                .mapToObj(index -> SimpleString.of("orders.eu-west.%09d".formatted(index)))
+                .mapToObj(index -> SimpleString.of(numberedAddress(index)))
                 .toArray(SimpleString[]::new);
     }
 
