@@ -99,3 +99,18 @@ fn a_failed_upload_gives_way_to_the_next() {
     assert_eq!(script.settled(), errors.map(|(index, error)| (ids[index], Err(error))));
     assert_eq!([refused, waiting, last].map(|it| script.readiness(it)), [Ready, Ready, WantsChunk]);
 }
+
+#[test]
+fn one_timeout_ends_every_upload_that_may_not_wait() {
+    let mut script = Script::open(136, SessionSettings::new());
+    let ids = [(); 2].map(|()| {
+        let producer = script.producer(to("a").with_credit_timeout(Some(Duration::ZERO)));
+        script.upload(producer)
+    });
+    script.pass(Duration::ZERO);
+    assert_eq!(
+        script.settled(),
+        ids.map(|id| (id, Err(AcquireError::TimedOut("a".into()).into())))
+    );
+    assert!(script.client.poll_timeout() > Some(script.now));
+}

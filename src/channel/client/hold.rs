@@ -214,8 +214,9 @@ impl Producers {
             let address = credit.map(|credit| credit.address().clone()).unwrap_or_default();
             self.deadlines.pop_first();
             self.finish(link, pending, id, Err(AcquireError::TimedOut(address)));
+            // The next upload's turn may come, with a deadline that has passed too.
+            self.advance(link, pending);
         }
-        self.advance(link, pending);
     }
 
     fn ids(&self) -> Vec<ProducerId> {
