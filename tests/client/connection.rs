@@ -240,3 +240,13 @@ fn the_defaults_are_as_documented() {
     assert_eq!((session.resend_cache_limit, session.max_pending), (8_388_608, 10_000));
     assert_eq!(ConsumerSettings::new().window, 1_048_576);
 }
+
+#[test]
+fn a_broker_cannot_change_the_version_under_an_open_session() {
+    for other in [129, 134].map(Version) {
+        let mut script = Script::open(130, SessionSettings::new());
+        script.client.open_session(SessionSettings::new(), script.now).unwrap();
+        script.feed(ChannelId::CONTROL, CreateSessionResponse::new(other));
+        assert_eq!(script.failure(), ConnectionError::Version(other));
+    }
+}

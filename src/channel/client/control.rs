@@ -135,7 +135,8 @@ impl Control {
             }
             (Request::Create(channel, _), Packet::CreateSessionResponse(_)) => {
                 let version = self.versions.version()?;
-                if version < link.version.unwrap_or(Version::OLDEST) {
+                // Frames that are held or cached have the layouts of the first version.
+                if version < Version::OLDEST || link.version.is_some_and(|first| first != version) {
                     return Some(Err(ConnectionError::Version(version)));
                 }
                 link.version = Some(version);

@@ -75,8 +75,8 @@ pub enum ConnectionError {
     /// The broker refused the connection, as it does a wrong password from Artemis 2.57 on.
     #[error(transparent)]
     Refused(Rejection),
-    /// The broker's version is too old, or older than the one that open sessions use.
-    #[error("the broker speaks protocol version {0}, which is too old for this connection")]
+    /// The broker's version is too old, or not the one that open sessions use.
+    #[error("the broker speaks protocol version {0}, which this connection can't use")]
     Version(Version),
     /// The broker sent a packet that makes no sense there and then.
     #[error("the broker sent {0}, which a client can't act on")]
