@@ -80,9 +80,9 @@ pub(super) fn decode(bytes: &[u8]) -> Option<String> {
 pub(super) fn equals(bytes: &[u8], text: &str) -> bool {
     // Only ASCII takes as many code units as it takes bytes of UTF-8; other text takes fewer.
     if bytes.len() == 2 * text.len() {
-        units(bytes)
-            .zip(text.bytes())
-            .all(|(unit, byte)| unit == u16::from(byte) && byte.is_ascii())
+        // From the end, since keys and addresses tend to share their start.
+        let mut pairs = bytes.as_chunks().0.iter().zip(text.bytes()).rev();
+        pairs.all(|(&unit, byte)| unit == widen(byte) && byte.is_ascii())
     } else {
         bytes.len() < 2 * text.len()
             && !text.is_ascii()

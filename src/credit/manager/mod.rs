@@ -174,8 +174,11 @@ impl CreditManager {
         now: Instant,
     ) -> Result<(), AcquireError> {
         match self.open(address.borrowed())? {
-            Some(slot) => self.pay_or_turn_away(slot, cost, now),
-            None => Ok(()),
+            // Under the thread-safe manager, other threads may be paying from the same purse.
+            Some(slot) if !self.table.accounts[slot].purse.pay_shared(cost) => {
+                self.pay_or_turn_away(slot, cost, now)
+            }
+            _ => Ok(()),
         }
     }
 

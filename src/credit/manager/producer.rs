@@ -48,7 +48,6 @@ impl Purse {
     }
 
     /// Pays while other threads may be paying too.
-    #[cfg(feature = "sync")]
     #[inline]
     pub(crate) fn pay_shared(&self, cost: u32) -> bool {
         let mut held = self.peek();
