@@ -13,7 +13,7 @@ use artemis_core_codec::credit::{
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::java::{Java, Release};
+use interop_kit::{Java, Release};
 
 const WINDOWS: [i32; 8] = [65_536, 1_000, 1_001, 1_024, 1 << 24, 2, 3, -1];
 const SCRIPTS_PER_SETTING: usize = 60;

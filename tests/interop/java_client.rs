@@ -9,8 +9,8 @@ use std::{fs, thread};
 
 use artemis_core_codec::{Framer, PacketType};
 
-use crate::java::{Java, Release};
 use crate::programs::ExampleBroker;
+use interop_kit::{Java, Release};
 
 const FULL: &str = "ActiveMQAddressFullException";
 const KIB: usize = 1 << 10;
@@ -216,7 +216,7 @@ fn reconnects_and_gets_the_unacknowledged_again(client: &mut Client) {
     let (opening, socket) = connections.recv().unwrap();
     match client.release {
         Release::Newest => assert_eq!(opening, PacketType::CONNECT),
-        Release::Oldest => assert_eq!(opening, PacketType::SUBSCRIBE_TOPOLOGY_V2),
+        Release::Middle | Release::Oldest => assert_eq!(opening, PacketType::SUBSCRIBE_TOPOLOGY_V2),
     }
 
     client.send_all(0..4, KIB, Kind::Durable);

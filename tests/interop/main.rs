@@ -1,7 +1,8 @@
 //! Tests against the real Artemis. Start them with `tests/interop/run`, which builds the Java side.
 
+mod between_brokers;
 mod credit_manager;
-mod java;
+mod inspector;
 mod java_client;
 #[path = "../java_view/mod.rs"]
 mod java_view;
@@ -10,3 +11,4 @@ mod oracle;
 mod our_client;
 #[path = "../programs/mod.rs"]
 mod programs;
+mod releases;

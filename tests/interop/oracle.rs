@@ -12,8 +12,8 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value as Json, json};
 
-use crate::java::{Java, Release};
 use crate::java_view::{self, Exact, exact::typed, unhex};
+use interop_kit::{Java, Release};
 
 /// Random packets of each type at each version, in each direction.
 const ROUNDS: usize = 12;

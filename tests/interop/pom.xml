@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  The Java half of the interop tests. It is built once per Artemis release, with -Pnewest or
-  -Poldest, into target/RELEASE/classes, beside a file target/RELEASE/classpath that lists the jars.
+  The Java half of the interop tests. It is built once per Artemis release, with -Pnewest,
+  -Pmiddle or -Poldest, into target/RELEASE/classes, beside a file "classpath" that lists the jars.
 -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
@@ -47,6 +47,54 @@
           <version>2.0.17</version>
         </dependency>
       </dependencies>
+    </profile>
+    <profile>
+      <id>middle</id>
+      <properties>
+        <release.name>middle</release.name>
+        <release.sources>scenario/**/*.java</release.sources>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>artemis-server</artifactId>
+          <version>2.40.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.slf4j</groupId>
+          <artifactId>slf4j-simple</artifactId>
+          <version>2.0.17</version>
+        </dependency>
+      </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <!-- The newest whole distribution on Maven Central, for its "artemis" command. -->
+              <execution>
+                <id>distribution</id>
+                <phase>compile</phase>
+                <goals>
+                  <goal>unpack</goal>
+                </goals>
+                <configuration>
+                  <artifactItems>
+                    <artifactItem>
+                      <groupId>org.apache.activemq</groupId>
+                      <artifactId>apache-artemis</artifactId>
+                      <version>2.40.0</version>
+                      <type>tar.gz</type>
+                      <classifier>bin</classifier>
+                      <outputDirectory>${project.build.directory}</outputDirectory>
+                    </artifactItem>
+                  </artifactItems>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <profile>
       <id>oldest</id>

@@ -17,7 +17,7 @@ use artemis_core_codec::{
 };
 
 use self::peer::{Artemis, Peer};
-use crate::java::Release;
+use interop_kit::Release;
 
 fn pipelined() -> ProducerSettings {
     ProducerSettings::new().with_mode(SendMode::Pipeline)

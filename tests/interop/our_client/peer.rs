@@ -12,7 +12,7 @@ use artemis_core_codec::{
     types::RoutingType,
 };
 
-use crate::java::{Java, Release};
+use interop_kit::{Java, Release};
 
 /// Long enough for a loaded machine; it only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -34,7 +34,7 @@ impl Artemis {
 
     /// One broker for each release, which the tests share.
     pub fn each() -> impl Iterator<Item = Self> {
-        static BROKERS: LazyLock<[Artemis; 2]> = LazyLock::new(|| Release::ALL.map(Artemis::start));
+        static BROKERS: LazyLock<[Artemis; 3]> = LazyLock::new(|| Release::ALL.map(Artemis::start));
         BROKERS.iter().cloned().inspect(|broker| eprintln!("against {:?}", broker.release))
     }
 

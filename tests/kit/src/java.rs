@@ -1,26 +1,41 @@
 //! Runs a Java main class on one Artemis release and talks to it line by line.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, fs, thread};
 
 /// Long enough for a loaded machine; it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+const NOT_BUILT: &str = "the Java side is not built: start these tests with tests/interop/run";
 
 /// An Artemis release that `pom.xml` has a profile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
-    /// Has every Java package.
+    /// 2.57.0, with every Java package.
     Newest,
-    /// Has only the package `scenario`.
+    /// 2.40.0, with only the package `scenario`.
+    Middle,
+    /// 2.11.0, with only the package `scenario`.
     Oldest,
 }
 
 impl Release {
-    pub const ALL: [Self; 2] = [Self::Newest, Self::Oldest];
+    pub const ALL: [Self; 3] = [Self::Newest, Self::Middle, Self::Oldest];
+
+    fn folder(self) -> PathBuf {
+        let profile = format!("{self:?}").to_lowercase();
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../interop/target").join(profile)
+    }
+}
+
+/// The stock `artemis` command of the 2.40.0 distribution.
+pub fn artemis_tool() -> PathBuf {
+    let tool = Release::Middle.folder().join("apache-artemis-2.40.0/bin/artemis");
+    tool.canonicalize().expect(NOT_BUILT)
 }
 
 /// A running JVM. Dropping it kills the process and removes its temporary files.
@@ -34,11 +49,8 @@ pub struct Java {
 impl Java {
     /// Starts `class`, such as `scenario.Broker`. Its standard error joins the test's output.
     pub fn start(release: Release, class: &str, arguments: &[&str]) -> Self {
-        let profile = format!("{release:?}").to_lowercase();
-        let built =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop/target").join(profile);
-        let jars = fs::read_to_string(built.join("classpath"))
-            .expect("the Java side is not built: start these tests with tests/interop/run");
+        let built = release.folder();
+        let jars = fs::read_to_string(built.join("classpath")).expect(NOT_BUILT);
         let classpath = env::join_paths(env::split_paths(&jars).chain([built.join("classes")]));
         let files = tempfile::tempdir().unwrap();
 
@@ -70,6 +82,12 @@ impl Java {
         Self { class: class.to_owned(), child, lines, _files: files }
     }
 
+    /// Sends the process a signal, such as `STOP` or `CONT`.
+    pub fn signal(&self, name: &str) {
+        let pid = self.child.id().to_string();
+        assert!(Command::new("kill").args(["-s", name, &pid]).status().unwrap().success());
+    }
+
     /// Writes one line to its standard input.
     pub fn send(&mut self, line: &str) {
         let stdin = self.child.stdin.as_mut().unwrap();
@@ -97,24 +115,5 @@ impl Drop for Java {
         // Both fail only if the process has gone already.
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-#[test]
-fn a_broker_of_each_release_echoes_a_ping() {
-    use std::io::Read;
-
-    for (release, number) in Release::ALL.into_iter().zip(["2.57.0", "2.11.0"]) {
-        let mut broker = Java::start(release, "scenario.Broker", &[]);
-        assert_eq!(broker.line(), number);
-        let port: u16 = broker.line().parse().unwrap();
-
-        let ping = hex::decode("000000110a0000000000000000000000000000ea60").unwrap();
-        let mut socket = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.write_all(&[b"ARTEMIS", &*ping].concat()).unwrap();
-        let mut echo = vec![0; ping.len()];
-        socket.read_exact(&mut echo).unwrap();
-        assert_eq!(echo, ping);
     }
 }

@@ -1,0 +1,1 @@
+//! Message cursors, and a small broker to embed, for Apache Artemis's core protocol.

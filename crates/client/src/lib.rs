@@ -1,0 +1,1 @@
+//! An async client for Apache Artemis, on its core protocol.

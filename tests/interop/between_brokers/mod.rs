@@ -1,0 +1,1 @@
+//! Real clusters, replicated pairs and federation links, and the proxy in front of them.

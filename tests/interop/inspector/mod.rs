@@ -1,0 +1,1 @@
+//! The inspector judges captures of real Java clients and brokers.
