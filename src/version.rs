@@ -25,6 +25,15 @@ impl Version {
     pub const OLDEST: Self = Self(122);
     /// The newest version that this crate speaks.
     pub const LATEST: Self = Self(136);
+
+    /// Addresses, routing types and today's message layout.
+    pub(crate) const ROUTING_TYPES: Self = Self(129);
+    /// Sends carry an id that their replies repeat.
+    pub(crate) const CORRELATION_IDS: Self = Self(130);
+    /// Commits do too.
+    pub(crate) const COMMIT_IDS: Self = Self(132);
+    /// Producers are announced, and sends name theirs.
+    pub(crate) const PRODUCER_IDS: Self = Self(134);
 }
 
 impl fmt::Display for Version {

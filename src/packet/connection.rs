@@ -12,7 +12,7 @@ packets! {
     /// Opens a connection, on channel 1. Before Artemis 2.57 it only asked whether a client that
     /// reconnects may fail over to this broker.
     #[doc(alias = "CheckFailoverMessage")]
-    pub struct Connect = (CONNECT, FROM_CLIENT) {
+    pub struct Connect = (CONNECT, FROM_CLIENT) -> CONNECT_RESPONSE {
         /// The node that the client was connected to, if any.
         node_id: Option<JavaString<B>> = None,
         /// The client's version and credentials.

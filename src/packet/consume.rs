@@ -10,7 +10,7 @@ use crate::{
 packets! {
     /// Opens a consumer. The reply is the one to a [`QueueQuery`](super::QueueQuery).
     #[doc(alias = "SessionCreateConsumerMessage")]
-    pub struct CreateConsumer<B> = (SESS_CREATECONSUMER, FROM_CLIENT) {
+    pub struct CreateConsumer<B> = (SESS_CREATECONSUMER, FROM_CLIENT) -> SESS_QUEUEQUERY_RESP_V3 if requires_response {
         /// The consumer.
         consumer_id: ConsumerId,
         /// The queue.
@@ -27,7 +27,7 @@ packets! {
 
     /// Closes a consumer.
     #[doc(alias = "SessionConsumerCloseMessage")]
-    pub struct CloseConsumer = (SESS_CONSUMER_CLOSE, FROM_CLIENT) {
+    pub struct CloseConsumer = (SESS_CONSUMER_CLOSE, FROM_CLIENT) -> NULL_RESPONSE {
         /// The consumer.
         consumer_id: ConsumerId,
     }
@@ -44,7 +44,7 @@ packets! {
 
     /// Acknowledges every delivery to a consumer, up to and including one message.
     #[doc(alias = "SessionAcknowledgeMessage")]
-    pub struct Acknowledge = (SESS_ACKNOWLEDGE, FROM_CLIENT) {
+    pub struct Acknowledge = (SESS_ACKNOWLEDGE, FROM_CLIENT) -> NULL_RESPONSE if requires_response {
         /// The consumer.
         consumer_id: ConsumerId,
         /// The message.
@@ -55,7 +55,7 @@ packets! {
 
     /// Acknowledges one message.
     #[doc(alias = "SessionIndividualAcknowledgeMessage")]
-    pub struct IndividualAcknowledge = (SESS_INDIVIDUAL_ACKNOWLEDGE, FROM_CLIENT) {
+    pub struct IndividualAcknowledge = (SESS_INDIVIDUAL_ACKNOWLEDGE, FROM_CLIENT) -> NULL_RESPONSE if requires_response {
         /// The consumer.
         consumer_id: ConsumerId,
         /// The message.

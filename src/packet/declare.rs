@@ -11,6 +11,9 @@
 //!
 //! A field with `= default` gets a setter and reads as that default when absent. The others are the
 //! arguments of `new`. Write `Name<B>` if those arguments fix the storage.
+//!
+//! A request names the newest form of its reply after an arrow: `-> NULL_RESPONSE`, or
+//! `-> NULL_RESPONSE if requires_response` where a field decides.
 
 use core::fmt;
 
@@ -67,7 +70,8 @@ macro_rules! pairs {
 macro_rules! packets {
     ($(
         $(#[$meta:meta])*
-        pub struct $name:ident $(<$storage:ident>)? = ($constant:ident, $role:expr) {$(
+        pub struct $name:ident $(<$storage:ident>)? = ($constant:ident, $role:expr)
+        $(-> $reply:ident $(if $asks:ident)?)? {$(
             $(#[$field_meta:meta])*
             $field:ident: $ty:ty
             $([rest $trailer:expr])? $([since $since:literal])? $([unless $flag:ident])? $([tail $group:literal])?
@@ -121,8 +125,13 @@ macro_rules! packets {
             pub(super) const ROLE: Role = Role {
                 layout_depends_on_version: false
                     $($(|| $since > 0)? $(|| {let _ = $trailer; <$ty>::DEPENDS_ON_VERSION})?)*,
+                $(reply: Some(PacketType::$reply),)?
                 ..$role
             };
+
+            pub(super) fn ask_for_reply(&mut self) {
+                $($(self.$asks = true;)?)?
+            }
         }
 
         #[allow(unused_mut, unused_variables, reason = "not every packet has every modifier")]
@@ -152,6 +161,11 @@ macro_rules! packets {
             #[inline]
             fn packet_type(&self) -> PacketType {
                 PacketType::$constant
+            }
+
+            #[inline]
+            fn expected_reply(&self) -> Option<PacketType> {
+                Self::ROLE.reply $($(.filter(|_| self.$asks))?)?
             }
         }
 

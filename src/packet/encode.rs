@@ -18,6 +18,16 @@ pub trait Encode: Layout {
     /// The packet's type.
     fn packet_type(&self) -> PacketType;
 
+    /// The [newest form](super::Packet::into_newest) of the reply that this request waits for, or
+    /// `None` if it must not be answered. An exception can come in its place.
+    ///
+    /// Pings, credit requests, topology subscriptions and forced deliveries have answers of their
+    /// own, but no call waits for those.
+    #[inline]
+    fn expected_reply(&self) -> Option<PacketType> {
+        None
+    }
+
     /// The exact size of the frame, length prefix included.
     ///
     /// # Errors

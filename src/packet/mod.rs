@@ -35,6 +35,7 @@
 mod declare;
 mod decode;
 mod encode;
+mod forms;
 #[macro_use]
 mod registry;
 mod raw;
@@ -53,6 +54,7 @@ mod xa;
 
 pub use decode::Decode;
 pub use encode::Encode;
+pub use forms::{AddressInfo, NewQueue, NewSharedQueue, NodeInfo, QueueInfo};
 pub use raw::Raw;
 pub use role::{Role, Sender};
 

@@ -25,7 +25,7 @@ packets! {
 
     /// Sends a message. It takes [`Message::credit_cost`] credits.
     #[doc(alias = "SessionSendMessage")]
-    pub struct SendMessage<B> = (SESS_SEND, FROM_CLIENT) {
+    pub struct SendMessage<B> = (SESS_SEND, FROM_CLIENT) -> NULL_RESPONSE if requires_response {
         /// The message.
         message: Message<B> [rest send_trailer],
         /// Whether the broker replies. Without a reply, failures go unreported.
@@ -46,7 +46,7 @@ packets! {
 
     /// Continues the session's large message.
     #[doc(alias = "SessionSendContinuationMessage")]
-    pub struct SendChunk<B> = (SESS_SEND_CONTINUATION, FROM_CLIENT) {
+    pub struct SendChunk<B> = (SESS_SEND_CONTINUATION, FROM_CLIENT) -> NULL_RESPONSE if requires_response {
         /// The next bytes of the body. The last chunk may be empty.
         chunk: Payload<B>,
         /// Whether more chunks follow.
@@ -72,11 +72,9 @@ impl<B: Storage> SendChunk<B> {
 
 #[inline]
 fn send_trailer(version: Version) -> usize {
-    match version.0 {
-        ..130 => size_of::<bool>(),
-        130..134 => size_of::<bool>() + size_of::<CorrelationId>(),
-        134.. => size_of::<bool>() + size_of::<CorrelationId>() + size_of::<ProducerId>(),
-    }
+    size_of::<bool>()
+        + size_of::<CorrelationId>() * usize::from(version >= Version::CORRELATION_IDS)
+        + size_of::<ProducerId>() * usize::from(version >= Version::PRODUCER_IDS)
 }
 
 #[inline]

@@ -5,7 +5,7 @@ use super::declare::prelude::*;
 packets! {
     /// Asks about a queue.
     #[doc(alias = "SessionQueueQueryMessage")]
-    pub struct QueueQuery<B> = (SESS_QUEUEQUERY, FROM_CLIENT) {
+    pub struct QueueQuery<B> = (SESS_QUEUEQUERY, FROM_CLIENT) -> SESS_QUEUEQUERY_RESP_V3 {
         /// The queue.
         queue_name: SimpleString<B>,
     }
@@ -121,7 +121,7 @@ packets! {
 
     /// Asks about an address and its queues.
     #[doc(alias = "SessionBindingQueryMessage")]
-    pub struct BindingQuery<B> = (SESS_BINDINGQUERY, FROM_CLIENT) {
+    pub struct BindingQuery<B> = (SESS_BINDINGQUERY, FROM_CLIENT) -> SESS_BINDINGQUERY_RESP_V5 {
         /// The address.
         address: SimpleString<B>,
     }

@@ -5,7 +5,7 @@ use super::declare::prelude::*;
 packets! {
     /// Creates an address.
     #[doc(alias = "CreateAddressMessage")]
-    pub struct CreateAddress<B> = (CREATE_ADDRESS, FROM_CLIENT.since(129)) {
+    pub struct CreateAddress<B> = (CREATE_ADDRESS, FROM_CLIENT.since(129)) -> NULL_RESPONSE if requires_response {
         /// The address.
         address: SimpleString<B>,
         /// The kinds of queue that it can have.
@@ -19,7 +19,7 @@ packets! {
     /// Creates a queue: anycast if the address starts with `jms.queue.` or `jms.tempqueue.`, else
     /// multicast.
     #[doc(alias = "CreateQueueMessage")]
-    pub struct CreateQueue<B> = (CREATE_QUEUE, FROM_CLIENT) {
+    pub struct CreateQueue<B> = (CREATE_QUEUE, FROM_CLIENT) -> NULL_RESPONSE if requires_response {
         /// The address.
         address: SimpleString<B>,
         /// The queue.
@@ -36,7 +36,7 @@ packets! {
 
     /// Creates a queue. A setting of `None` leaves the choice to the broker.
     #[doc(alias = "CreateQueueMessage_V2")]
-    pub struct CreateQueueV2<B> = (CREATE_QUEUE_V2, FROM_CLIENT.since(129)) {
+    pub struct CreateQueueV2<B> = (CREATE_QUEUE_V2, FROM_CLIENT.since(129)) -> NULL_RESPONSE if requires_response {
         /// The address.
         address: SimpleString<B>,
         /// The queue.
@@ -91,7 +91,7 @@ packets! {
 
     /// Creates a queue that sessions share, unless it exists. Only 1.x clients send it.
     #[doc(alias = "CreateSharedQueueMessage")]
-    pub struct CreateSharedQueue<B> = (CREATE_SHARED_QUEUE, FROM_CLIENT) {
+    pub struct CreateSharedQueue<B> = (CREATE_SHARED_QUEUE, FROM_CLIENT) -> NULL_RESPONSE if requires_response {
         /// The address.
         address: SimpleString<B>,
         /// The queue.
@@ -107,7 +107,7 @@ packets! {
     /// Creates a queue that sessions share, unless it exists. A setting of `None` leaves the choice
     /// to the broker.
     #[doc(alias = "CreateSharedQueueMessage_V2")]
-    pub struct CreateSharedQueueV2<B> = (CREATE_SHARED_QUEUE_V2, FROM_CLIENT.since(129)) {
+    pub struct CreateSharedQueueV2<B> = (CREATE_SHARED_QUEUE_V2, FROM_CLIENT.since(129)) -> NULL_RESPONSE if requires_response {
         /// The address.
         address: SimpleString<B>,
         /// The queue.
@@ -158,7 +158,7 @@ packets! {
 
     /// Deletes a queue and its messages.
     #[doc(alias = "SessionDeleteQueueMessage")]
-    pub struct DeleteQueue<B> = (DELETE_QUEUE, FROM_CLIENT) {
+    pub struct DeleteQueue<B> = (DELETE_QUEUE, FROM_CLIENT) -> NULL_RESPONSE {
         /// The queue.
         queue_name: SimpleString<B>,
     }

@@ -58,6 +58,14 @@ macro_rules! registry {
                     Self::Raw(raw) => &raw.payload,
                 }
             }
+
+            /// Makes a request ask for its reply, where that is optional.
+            pub fn ask_for_reply(&mut self) {
+                match self {
+                    $(Self::$name(packet) => packet.ask_for_reply(),)*
+                    Self::Raw(_) => {}
+                }
+            }
         }
 
         impl PacketType {
@@ -91,6 +99,11 @@ macro_rules! registry {
             #[inline]
             fn packet_type(&self) -> PacketType {
                 inside!(self, packet => packet.packet_type())
+            }
+
+            #[inline]
+            fn expected_reply(&self) -> Option<PacketType> {
+                inside!(self, packet => packet.expected_reply())
             }
 
             #[inline]

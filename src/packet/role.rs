@@ -1,6 +1,6 @@
 //! What a packet is for, as opposed to how it is laid out.
 
-use crate::Version;
+use crate::{PacketType, Version};
 
 /// Which end of a connection sends a packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,9 @@ pub struct Role {
     pub sender: Sender,
     /// Whether it completes a call.
     pub is_response: bool,
+    /// The [newest form](super::Packet::into_newest) of the reply that it can ask for.
+    /// [`Encode::expected_reply`](super::Encode::expected_reply) says whether a packet does.
+    pub reply: Option<PacketType>,
     /// The first version that has it, unless all do.
     pub since: Option<Version>,
     /// Whether decoding it needs the version.
@@ -32,6 +35,7 @@ pub struct Role {
 pub(super) const FROM_CLIENT: Role = Role {
     sender: Sender::Client,
     is_response: false,
+    reply: None,
     since: None,
     layout_depends_on_version: false,
     confirmed: true,

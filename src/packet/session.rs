@@ -5,7 +5,7 @@ use super::declare::prelude::*;
 packets! {
     /// Opens a session, on channel 1. Valid at every version.
     #[doc(alias = "CreateSessionMessage")]
-    pub struct CreateSession<B> = (CREATESESSION, FROM_CLIENT.unconfirmed()) {
+    pub struct CreateSession<B> = (CREATESESSION, FROM_CLIENT.unconfirmed()) -> CREATESESSION_RESP {
         /// Unique on the broker, and all that it takes to reattach. Java uses a UUID.
         name: Secret<JavaString<B>>,
         /// The channel that the session will use.
@@ -34,7 +34,7 @@ packets! {
 
     /// As [`CreateSession`], with a client id.
     #[doc(alias = "CreateSessionMessage_V2")]
-    pub struct CreateSessionV2<B> = (CREATESESSION_V2, FROM_CLIENT.unconfirmed().since(131)) {
+    pub struct CreateSessionV2<B> = (CREATESESSION_V2, FROM_CLIENT.unconfirmed().since(131)) -> CREATESESSION_RESP {
         /// Unique on the broker, and all that it takes to reattach. Java uses a UUID.
         name: Secret<JavaString<B>>,
         /// The channel that the session will use.
@@ -72,7 +72,7 @@ packets! {
 
     /// Moves a session to a new connection, on channel 1.
     #[doc(alias = "ReattachSessionMessage")]
-    pub struct Reattach<B> = (REATTACH_SESSION, FROM_CLIENT.unconfirmed()) {
+    pub struct Reattach<B> = (REATTACH_SESSION, FROM_CLIENT.unconfirmed()) -> REATTACH_SESSION_RESP {
         /// The session's name.
         name: Secret<JavaString<B>>,
         /// The number of the last packet that the client received; -1 for none.
@@ -92,29 +92,29 @@ packets! {
     pub struct StartSession = (SESS_START, FROM_CLIENT) {}
 
     /// Pauses deliveries.
-    pub struct StopSession = (SESS_STOP, FROM_CLIENT) {}
+    pub struct StopSession = (SESS_STOP, FROM_CLIENT) -> NULL_RESPONSE {}
 
     /// Ends the session. The reply is the channel's last packet.
     #[doc(alias = "SessionCloseMessage")]
-    pub struct CloseSession = (SESS_CLOSE, FROM_CLIENT) {}
+    pub struct CloseSession = (SESS_CLOSE, FROM_CLIENT) -> NULL_RESPONSE {}
 
     /// Commits the session's transaction.
     #[doc(alias = "SessionCommitMessage")]
-    pub struct Commit = (SESS_COMMIT, FROM_CLIENT) {
+    pub struct Commit = (SESS_COMMIT, FROM_CLIENT) -> NULL_RESPONSE {
         /// Copied into the reply. Java leaves it out when it doesn't wait.
         correlation_id: Option<CorrelationId> [since 132] = None,
     }
 
     /// Rolls the session's transaction back.
     #[doc(alias = "RollbackMessage")]
-    pub struct Rollback = (SESS_ROLLBACK, FROM_CLIENT) {
+    pub struct Rollback = (SESS_ROLLBACK, FROM_CLIENT) -> NULL_RESPONSE {
         /// Whether the last delivery counts toward its message's delivery count.
         consider_last_message_as_delivered: bool = false,
     }
 
     /// Labels the session. Only very old clients send it.
     #[doc(alias = "SessionAddMetaDataMessage")]
-    pub struct AddMetadata<B> = (SESS_ADD_METADATA, FROM_CLIENT.unconfirmed()) {
+    pub struct AddMetadata<B> = (SESS_ADD_METADATA, FROM_CLIENT.unconfirmed()) -> NULL_RESPONSE {
         /// The name. JMS clients use `jms-session` and `jms-client-id`.
         key: JavaString<B>,
         /// The value.
@@ -123,7 +123,7 @@ packets! {
 
     /// Labels the session.
     #[doc(alias = "SessionAddMetaDataMessageV2")]
-    pub struct AddMetadataV2<B> = (SESS_ADD_METADATA2, FROM_CLIENT) {
+    pub struct AddMetadataV2<B> = (SESS_ADD_METADATA2, FROM_CLIENT) -> NULL_RESPONSE if requires_confirmation {
         /// The name. JMS clients use `jms-session` and `jms-client-id`.
         key: JavaString<B>,
         /// The value.
@@ -134,7 +134,7 @@ packets! {
 
     /// Labels the session, and fails if another has the same label.
     #[doc(alias = "SessionUniqueAddMetaDataMessage")]
-    pub struct AddUniqueMetadata<B> = (SESS_UNIQUE_ADD_METADATA, FROM_CLIENT) {
+    pub struct AddUniqueMetadata<B> = (SESS_UNIQUE_ADD_METADATA, FROM_CLIENT) -> NULL_RESPONSE {
         /// The name. JMS clients use `jms-session` and `jms-client-id`.
         key: JavaString<B>,
         /// The value.

@@ -3,7 +3,6 @@ use core::mem;
 
 use thiserror::Error;
 
-use super::variants::convert;
 use crate::{
     ChannelId, DecodeError, Frame, Framer, JavaString, Packet, PacketType, Storage, Version,
     channel::VersionTracker,
@@ -251,13 +250,7 @@ impl Gate {
             Packet::SubscribeTopologyV2(request) => {
                 Inbound::Topology { cluster_connection: request.cluster_connection }
             }
-            Packet::CreateSession(request) => Inbound::CreateSession(convert!(
-                request => CreateSessionV2 {
-                    name, session_channel, version, username, password, min_large_message_size, xa,
-                    auto_commit_sends, auto_commit_acks, confirmation_window_size, pre_acknowledge,
-                    default_address; client_id: None
-                }
-            )),
+            Packet::CreateSession(request) => Inbound::CreateSession(request.into()),
             Packet::CreateSessionV2(request) => Inbound::CreateSession(request),
             _ => Inbound::Reattach(frame.decode_as(None)?),
         };

@@ -19,7 +19,6 @@
 mod consumer;
 mod gate;
 mod reply;
-mod variants;
 
 pub use consumer::{ConsumerBalance, Unacknowledged};
 pub use gate::{Gate, GateError, Inbound, SessionError};

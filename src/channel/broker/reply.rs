@@ -3,7 +3,7 @@ use core::fmt::Display;
 
 use crate::{
     Encode, Packet, Storage, Version,
-    packet::{Exception, NullResponse, Sender},
+    packet::{Exception, NullResponse},
     types::{CorrelationId, ExceptionCode},
 };
 
@@ -34,43 +34,16 @@ impl ReplyTo {
     pub const UNCORRELATED: Self = Self(None);
 
     /// How to answer `request`, or `None` if it must not be answered, even when it fails.
-    ///
-    /// Pings, credit requests, topology subscriptions and forced deliveries have answers of their
-    /// own, but no call waits for those, so they give `None`.
     pub fn of<B: Storage>(request: &Packet<B>, version: Version) -> Option<Self> {
-        let from_client = request.packet_type().role()?.sender == Sender::Client;
-        let waits = match request {
-            Packet::SendMessage(send) => send.requires_response,
-            Packet::SendChunk(chunk) => chunk.requires_response,
-            Packet::Acknowledge(ack) => ack.requires_response,
-            Packet::IndividualAcknowledge(ack) => ack.requires_response,
-            Packet::CreateAddress(create) => create.requires_response,
-            Packet::CreateQueue(create) => create.requires_response,
-            Packet::CreateQueueV2(create) => create.requires_response,
-            Packet::CreateSharedQueue(create) => create.requires_response,
-            Packet::CreateSharedQueueV2(create) => create.requires_response,
-            Packet::CreateConsumer(create) => create.requires_response,
-            Packet::AddMetadataV2(add) => add.requires_confirmation,
-            Packet::SubscribeTopology(_)
-            | Packet::SubscribeTopologyV2(_)
-            | Packet::StartSession(_)
-            | Packet::CreditRequest(_)
-            | Packet::CreateProducer(_)
-            | Packet::RemoveProducer(_)
-            | Packet::SendLarge(_)
-            | Packet::FlowToken(_)
-            | Packet::Expire(_)
-            | Packet::ForceDelivery(_)
-            | Packet::XaFailed(_) => false,
-            _ => from_client,
-        };
         let since = |first, id: Option<CorrelationId>| {
-            (version >= Version(first)).then_some(id.unwrap_or(CorrelationId::NONE))
+            (version >= first).then_some(id.unwrap_or(CorrelationId::NONE))
         };
-        waits.then(|| match request {
-            Packet::SendMessage(send) => Self(since(130, Some(send.correlation_id))),
-            Packet::SendChunk(chunk) => Self(since(130, chunk.correlation_id)),
-            Packet::Commit(commit) => Self(since(132, commit.correlation_id)),
+        request.expected_reply().map(|_| match request {
+            Packet::SendMessage(send) => {
+                Self(since(Version::CORRELATION_IDS, Some(send.correlation_id)))
+            }
+            Packet::SendChunk(chunk) => Self(since(Version::CORRELATION_IDS, chunk.correlation_id)),
+            Packet::Commit(commit) => Self(since(Version::COMMIT_IDS, commit.correlation_id)),
             _ => Self::UNCORRELATED,
         })
     }
