@@ -9,6 +9,7 @@ mod routing;
 mod shared;
 mod simulation;
 mod support;
+mod tuning;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -37,7 +38,9 @@ fn simulate(kind: BrokerKind) -> Tally {
 /// Invariants prove little in a simulation where nothing happens.
 fn assert_reached(tally: &Tally, situations: &[&str]) {
     let everywhere = ["paid", "would block", "claimed", "cancelled", "full", "reset", "closed"];
-    for what in everywhere.iter().chain(&["evicted", "parked", "stalled"]).chain(situations) {
+    for what in
+        everywhere.iter().chain(&["evicted", "parked", "stalled", "widened"]).chain(situations)
+    {
         assert!(tally.get(what) > Some(&10), "too little of {what:?} in {tally:?}");
     }
 }

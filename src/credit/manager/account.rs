@@ -1,5 +1,6 @@
 //! One address's credit, and the sends that wait for it.
 
+use std::boxed::Box;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -7,7 +8,8 @@ use std::time::Instant;
 use super::ledger::Ledger;
 use super::output::Outbox;
 use super::producer::{Hold, Purse};
-use super::{Event, Mode, Snapshot, Ticket};
+use super::tuner::Tuner;
+use super::{CreditSettings, Event, Mode, Snapshot, Ticket};
 use crate::SimpleString;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub(super) struct Account {
     /// `Some` until the manager learns that the last handle is gone.
     pub(super) hold: Option<Weak<Hold>>,
     pub(super) ledger: Ledger,
+    /// `None` if the window is fixed.
+    tuner: Option<Box<Tuner>>,
     slot: usize,
     mode: Mode,
     state: State,
@@ -42,9 +46,10 @@ impl Account {
         address: SimpleString,
         slot: usize,
         window: u32,
-        mode: Mode,
+        settings: &CreditSettings,
         outbox: &mut Outbox,
     ) -> Self {
+        let (mode, max_window) = (settings.mode, settings.max_window.min(i32::MAX as u32));
         let mut ledger = match mode {
             Mode::Waiting => Ledger::new(window, 0),
             Mode::Overdraft => Ledger::new(window, window),
@@ -55,6 +60,7 @@ impl Account {
             purse: Arc::default(),
             hold: None,
             ledger,
+            tuner: (max_window > window).then(|| Box::new(Tuner::new(window, max_window))),
             slot,
             mode,
             state: State::Flowing,
@@ -124,6 +130,18 @@ impl Account {
 
     /// Debits a new send if it may go now. If not, the caller queues it or turns it away.
     pub(super) fn pay(&mut self, cost: u32, now: Instant, outbox: &mut Outbox) -> bool {
+        let Some(mut tuner) = self.tuner.take() else {
+            return self.debit(cost, now, outbox);
+        };
+        let was_quiet = self.ledger.requested() == 0;
+        tuner.before_send(&mut self.ledger, now);
+        let paid = self.debit(cost, now, outbox);
+        tuner.after_send(&self.ledger, was_quiet, self.is_blocked(), now);
+        self.tuner = Some(tuner);
+        paid
+    }
+
+    fn debit(&mut self, cost: u32, now: Instant, outbox: &mut Outbox) -> bool {
         if !self.waiters.is_empty() {
             return false;
         }
@@ -189,6 +207,9 @@ impl Account {
     /// Takes a refusal, and returns the sends that it fails.
     pub(super) fn refuse(&mut self, amount: i64, outbox: &mut Outbox) -> BTreeMap<Ticket, u32> {
         self.ledger.refuse(amount);
+        if let Some(tuner) = &mut self.tuner {
+            tuner.fall_back(&mut self.ledger);
+        }
         self.turned_away = None;
         if self.state != State::Refused {
             self.state = State::Refused;
@@ -201,6 +222,9 @@ impl Account {
     /// stays blocked until the first of them could be retried.
     pub(super) fn reset(&mut self, outbox: &mut Outbox) -> BTreeMap<Ticket, u32> {
         self.turned_away = self.first_cost().or(self.turned_away);
+        if let Some(tuner) = &mut self.tuner {
+            tuner.reset(&mut self.ledger);
+        }
         let request = self.ledger.reset(self.needed());
         outbox.request(self.slot, Some(request));
         if self.state == State::Refused {
@@ -218,6 +242,7 @@ impl Account {
             address: self.address.clone(),
             balance: self.ledger.balance() + self.purse.peek(),
             requested: self.ledger.requested(),
+            window: self.ledger.window(),
             waiters: self.waiters.len(),
             producers: self.hold.as_ref().map_or(0, Weak::strong_count),
             blocked_since: match self.state {

@@ -14,6 +14,8 @@ pub(super) struct Ledger {
     /// Requested, but not polled yet. No answer can be to this part.
     queued: i64,
     in_flight: i64,
+    /// The sum of all grants. It wraps, so only differences count.
+    granted: i64,
 }
 
 impl Ledger {
@@ -24,7 +26,22 @@ impl Ledger {
             balance: balance.into(),
             queued: 0,
             in_flight: 0,
+            granted: 0,
         }
+    }
+
+    pub(super) fn window(&self) -> i64 {
+        2 * self.half_window
+    }
+
+    /// Changes what later requests ask for. Credit in hand or on its way is kept.
+    pub(super) fn resize(&mut self, window: i64) {
+        self.half_window = window / 2;
+        self.cap = self.cap.max(window);
+    }
+
+    pub(super) fn granted(&self) -> i64 {
+        self.granted
     }
 
     pub(super) fn balance(&self) -> i64 {
@@ -61,13 +78,13 @@ impl Ledger {
         if self.requested() > 0 {
             return None;
         }
-        self.queued = (2 * self.half_window).saturating_sub(self.balance);
+        self.queued = self.window().saturating_sub(self.balance);
         Some(self.queued)
     }
 
     /// Forgets the old session's credit and requests, and asks for a window or for `cost`.
     pub(super) fn reset(&mut self, cost: i64) -> i64 {
-        let need = cost.max(2 * self.half_window);
+        let need = cost.max(self.window());
         (self.balance, self.queued, self.in_flight) = (0, need, 0);
         self.cap = self.cap.max(2 * cost);
         need
@@ -82,6 +99,7 @@ impl Ledger {
     #[inline]
     pub(super) fn grant(&mut self, amount: i64, lent: i64) {
         self.answered(amount);
+        self.granted = self.granted.wrapping_add(amount);
         self.balance = (self.balance + amount).min(self.cap - lent);
     }
 

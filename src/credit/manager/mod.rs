@@ -8,6 +8,7 @@ mod producer;
 mod settings;
 mod steps;
 mod table;
+mod tuner;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
@@ -333,8 +334,8 @@ impl CreditManager {
         }
         self.collect_released();
         self.outbox.reserve_for(self.table.accounts.len() + 1);
-        let (mode, outbox) = (self.settings.mode, &mut self.outbox);
-        let open = |slot| Account::open(address.detach(), slot, window, mode, outbox);
+        let (settings, outbox) = (&self.settings, &mut self.outbox);
+        let open = |slot| Account::open(address.detach(), slot, window, settings, outbox);
         Ok(Some(self.table.insert(open)))
     }
 

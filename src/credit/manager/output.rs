@@ -56,6 +56,8 @@ pub struct Snapshot {
     pub balance: i64,
     /// Bytes asked for and not answered yet, counting requests that are still to be polled.
     pub requested: i64,
+    /// The window now, in bytes, rounded down to an even number.
+    pub window: i64,
     /// How many sends are queued.
     pub waiters: usize,
     /// How many handles to the address exist.

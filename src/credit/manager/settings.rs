@@ -100,6 +100,10 @@ settings! {
     pub struct CreditSettings {
         /// The window of each address. The default is 64 KiB.
         window: Window = Window::DEFAULT,
+        /// Lets each address's window tune itself, from `window` up to this many bytes. It grows
+        /// while a fast sender's grants come promptly, and falls back when the sender slows down
+        /// or the broker withholds or refuses credit. The default is 0: the window is fixed.
+        max_window: u32 = 0,
         /// The default is [`Mode::Waiting`].
         mode: Mode = Mode::Waiting,
         /// How many idle addresses keep their balance. An address is idle when it has no producer, no

@@ -15,6 +15,7 @@ struct Books {
     balance: i64,
     deepest_debt: i64,
     largest_cost: i64,
+    largest_window: i64,
     handles: Vec<Producer>,
     queue: VecDeque<(Ticket, u32)>,
     /// Whether the broker has answered anything twice. Only then may credit be discarded.
@@ -37,6 +38,7 @@ impl Client {
         let window = stage.pick(&[1_000, 1_000, 101, 65_536, 2, 3, i32::MAX, -1]);
         let settings = CreditSettings::new()
             .with_window(Window::try_from(window).unwrap())
+            .with_max_window(stage.pick(&[0, 0, 16_000, 1 << 20, u32::MAX]))
             .with_mode(stage.pick(&[Mode::Waiting, Mode::Waiting, Mode::Overdraft]))
             .with_max_idle(stage.below(4));
         managers.insert(session.channel, CreditManager::new(settings));
@@ -279,8 +281,15 @@ impl Client {
             return assert_eq!((sizes.addresses, manager.poll_event()), (0, None));
         };
         let mut idle = 0;
-        for (address, books) in &self.books {
+        for (address, books) in &mut self.books {
             let actual = manager.snapshot(address).unwrap();
+            let widest = window.max(self.settings.max_window.into());
+            assert!((window - 1..=widest).contains(&actual.window));
+            if actual.window > window {
+                stage.count("widened");
+            }
+            books.largest_window = books.largest_window.max(actual.window);
+            let window = window.max(books.largest_window);
             assert_eq!(actual.balance, books.balance, "invariant 3");
             assert_eq!(actual.waiters, books.queue.len());
             assert_eq!(actual.producers, books.handles.len());

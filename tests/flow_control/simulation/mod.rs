@@ -144,7 +144,7 @@ impl World<'_> {
             42..50 => self.deliver_answer(link),
             50..58 => self.broker.act(stage),
             58..60 => {
-                let millis = stage.below(8) as u64;
+                let millis = stage.pick(&[0, 1, 2, 3, 4, 5, 7, 60, 900]);
                 stage.now += Duration::from_millis(millis);
                 self.broker.handle_timeout(stage);
             }
