@@ -42,14 +42,17 @@ use std::vec::Vec;
 pub use self::events::Events;
 pub use self::producer::SharedProducer;
 
-use self::state::Shared;
+use self::state::{Closer, Shared};
 use crate::credit::{AcquireError, CreditSettings, NegativeCredits, Sizes, Snapshot};
 use crate::{SimpleString, Storage};
 
 /// A thread-safe [`CreditManager`](crate::credit::CreditManager). Clones refer to the same one.
+///
+/// Dropping the last clone closes the manager, since no grant could reach its senders any more.
 #[derive(Clone, Debug)]
 pub struct SharedCreditManager {
     shared: Arc<Shared>,
+    _closer: Arc<Closer>,
 }
 
 impl SharedCreditManager {
@@ -60,7 +63,7 @@ impl SharedCreditManager {
     pub fn new(settings: CreditSettings) -> (Self, Events) {
         let shared = Arc::new(Shared::new(settings));
         let events = Events::new(shared.clone());
-        (Self { shared }, events)
+        (Self { _closer: Arc::new(Closer(shared.clone())), shared }, events)
     }
 
     /// A handle for sending to `address`. An anonymous producer takes one for each send.

@@ -2,7 +2,7 @@
 
 use core::task::Waker;
 use std::collections::HashMap;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use crate::credit::{CreditManager, CreditSettings, Ticket};
 use crate::threading::{Mutex, MutexGuard};
@@ -79,5 +79,15 @@ impl Shared {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Held by each end that waiting senders depend on. Dropping it closes the manager.
+#[derive(Debug)]
+pub(super) struct Closer(pub(super) Arc<Shared>);
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        self.0.with(|state| state.manager.close());
     }
 }

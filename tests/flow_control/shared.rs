@@ -243,3 +243,24 @@ fn threads_and_tasks_together_spend_exactly_what_was_granted() {
     senders.join().unwrap();
     assert_eq!(granted - balance(&manager), i64::from(2 * SENDS * COSTS.iter().sum::<u32>()));
 }
+
+#[test]
+fn dropping_the_last_manager_ends_every_wait() {
+    let orders = artemis_core_codec::SimpleString::from("orders");
+    let closed = Err(AcquireError::Closed(orders.clone()));
+    let (manager, mut events) = SharedCreditManager::new(CreditSettings::new());
+    let producer = manager.producer(&orders).unwrap();
+    let last = manager.clone();
+    drop(manager);
+    std::thread::scope(|scope| {
+        let sender = scope.spawn(|| producer.acquire_blocking(100, None));
+        while events.recv_blocking().expect("a clone keeps it open")
+            != Event::Blocked(orders.clone())
+        {}
+        let writer = scope.spawn(|| events.recv_blocking());
+        drop(last);
+        assert_eq!(sender.join().unwrap(), closed);
+        assert_eq!(writer.join().unwrap(), None);
+    });
+    assert_eq!(producer.acquire_blocking(0, None), closed);
+}

@@ -101,6 +101,29 @@ fn sends_with_and_without_the_lock_spend_no_credit_twice() {
 }
 
 #[test]
+fn anonymous_and_named_sends_spend_no_credit_twice() {
+    model(None, |manager, _, producer| {
+        fund(&manager, &producer);
+        let named = thread::spawn(move || producer.try_acquire(150));
+        manager.try_acquire_anonymous(&orders(), 200).unwrap();
+        assert_eq!((named.join().unwrap(), balance(&manager)), (Ok(()), 550));
+    });
+}
+
+#[test]
+fn dropping_every_manager_ends_every_wait() {
+    model(Some(3), |manager, events, producer| {
+        let sender = send(&producer, 100);
+        let clone = manager.clone();
+        let dropper = thread::spawn(move || drop(clone));
+        drop(manager);
+        while block_on(events.recv()).is_some() {}
+        assert_eq!(sender.join().unwrap(), Err(AcquireError::Closed(orders())));
+        dropper.join().unwrap();
+    });
+}
+
+#[test]
 fn a_grant_during_a_send_loses_nothing() {
     model(None, |manager, _, producer| {
         fund(&manager, &producer);
