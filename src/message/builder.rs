@@ -92,7 +92,7 @@ impl MessageBuilder {
 
     /// Lets the message reach only queues of this kind.
     pub fn routing_type(&mut self, routing_type: RoutingType) -> &mut Self {
-        self.property(keys::ROUTING_TYPE, routing_type as i8)
+        self.property(crate::simple_string!(keys::ROUTING_TYPE), routing_type as i8)
     }
 
     /// Sets a property, replacing any value that it had.

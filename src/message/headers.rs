@@ -8,6 +8,13 @@ use crate::{
     wire::{Fault, ParseRest, Reader, Sink, Write, WriteRest, measure},
 };
 
+/// A well-known key's name for errors, and its wire form for the search.
+macro_rules! key {
+    ($name:ident) => {
+        (keys::$name, crate::simple_string!(keys::$name))
+    };
+}
+
 /// All of a message but its body. The fields are in wire order, the same at every version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(bound = ""))]
@@ -62,33 +69,33 @@ impl<B: Storage> Headers<B> {
 
     /// Whether the body is one zlib stream. An ordinary message can be compressed too.
     pub fn is_compressed(&self) -> Result<bool, ContentError> {
-        Ok(self.well_known(keys::LARGE_COMPRESSED, Value::as_bool)?.unwrap_or(false))
+        Ok(self.well_known(key!(LARGE_COMPRESSED), Value::as_bool)?.unwrap_or(false))
     }
 
     /// The size of a large or compressed body before compression, if the sender gave it.
     pub fn large_size(&self) -> Result<Option<i64>, ContentError> {
-        self.well_known(keys::LARGE_SIZE, Value::as_i64)
+        self.well_known(key!(LARGE_SIZE), Value::as_i64)
     }
 
     /// The only kind of queue that the message should reach.
     pub fn routing_type(&self) -> Result<Option<RoutingType>, ContentError> {
-        let code = self.well_known(keys::ROUTING_TYPE, |value| value.as_i64()?.try_into().ok())?;
+        let code = self.well_known(key!(ROUTING_TYPE), |value| value.as_i64()?.try_into().ok())?;
         Ok(code.and_then(RoutingType::from_code))
     }
 
     /// When to deliver the message, in milliseconds since the epoch.
     pub fn scheduled_delivery(&self) -> Result<Option<i64>, ContentError> {
-        self.well_known(keys::SCHEDULED_DELIVERY, Value::as_i64)
+        self.well_known(key!(SCHEDULED_DELIVERY), Value::as_i64)
     }
 
     /// The message's group.
     pub fn group_id(&self) -> Result<Option<SimpleString<&[u8]>>, ContentError> {
-        self.well_known(keys::GROUP_ID, Value::as_string)
+        self.well_known(key!(GROUP_ID), Value::as_string)
     }
 
     /// The id that duplicate detection compares. A string counts as its bytes.
     pub fn duplicate_id(&self) -> Result<Option<&[u8]>, ContentError> {
-        self.well_known(keys::DUPLICATE_ID, |value| {
+        self.well_known(key!(DUPLICATE_ID), |value| {
             value.as_bytes().or_else(|| Some(value.as_string()?.into_bytes()))
         })
     }
@@ -96,15 +103,16 @@ impl<B: Storage> Headers<B> {
     /// The sequence number, if this is the broker's answer to a
     /// [`ForceDelivery`](crate::packet::ForceDelivery) rather than a real message.
     pub fn forced_delivery_sequence(&self) -> Result<Option<i64>, ContentError> {
-        self.well_known(keys::FORCED_DELIVERY, Value::as_i64)
+        self.well_known(key!(FORCED_DELIVERY), Value::as_i64)
     }
 
+    #[inline]
     fn well_known<'a, T>(
         &'a self,
-        key: &'static str,
+        (name, key): (&'static str, SimpleString<&[u8]>),
         convert: impl FnOnce(Value<'a>) -> Option<T>,
     ) -> Result<Option<T>, ContentError> {
-        let wrong_type = ContentError { part: key, offset: 0, problem: Problem::WrongValueType };
+        let wrong_type = ContentError { part: name, offset: 0, problem: Problem::WrongValueType };
         match self.properties.get(key)? {
             None | Some(Value::Null) => Ok(None),
             Some(value) => convert(value).map(Some).ok_or(wrong_type),

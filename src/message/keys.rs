@@ -1,4 +1,6 @@
 //! The properties that Artemis gives a meaning.
+//!
+//! [`simple_string!`](crate::simple_string) turns one into its wire form at compile time.
 
 /// A byte: 0 to reach only multicast queues, 1 only anycast ones.
 pub const ROUTING_TYPE: &str = "_AMQ_ROUTING_TYPE";

@@ -66,13 +66,22 @@ impl PropertiesBuilder {
     }
 
     /// Replaces the properties with a copy of these, and keeps the memory.
-    pub(crate) fn copy_from(&mut self, properties: Properties<&[u8]>) -> Result<(), ContentError> {
-        self.clear().seen.suspect_all();
-        properties.for_each(|_, entry| {
+    ///
+    /// # Errors
+    /// If any of them is malformed. The builder is then empty.
+    pub fn copy_from(&mut self, properties: Properties<&[u8]>) -> Result<(), ContentError> {
+        self.clear().seen.forget_hashes();
+        let (mut count, mut size) = (0, 0);
+        properties.for_each(|(key, _), entry| {
+            self.seen.note(key.as_bytes());
+            (count, size) = (count + 1, size + entry.len());
+        })?;
+        if count > 0 {
             self.open_entry();
-            self.block.put(entry);
-            self.set_count(self.count + 1);
-        })
+            self.block.put(&properties.0[HEADER_SIZE..][..size]);
+            self.set_count(count);
+        }
+        Ok(())
     }
 
     /// Where the next entry starts.

@@ -19,10 +19,10 @@ pub(super) struct SeenKeys {
 }
 
 impl SeenKeys {
-    /// For keys that were never inserted.
-    pub(super) fn suspect_all(&mut self) {
-        self.bits = u64::MAX;
-        self.forget_hashes();
+    /// Notes a key that was copied in, while there are no hashes.
+    #[inline]
+    pub(super) fn note(&mut self, key: &[u8]) {
+        self.bits |= bit_for(key);
     }
 
     /// Notes `key`, and returns whether it may be among the `count` `others`.

@@ -124,6 +124,47 @@ impl<'a> SimpleString<&'a [u8]> {
     }
 }
 
+/// A [`SimpleString`] that is encoded at compile time, from any constant `&str`.
+///
+/// It is a `SimpleString<&'static [u8]>`, which is `Copy`. [`SimpleString::from_static`] gives the
+/// shared form, which is free too.
+///
+/// ```
+/// use artemis_core_codec::{SimpleString, message::keys, simple_string};
+///
+/// const GROUP_ID: SimpleString<&[u8]> = simple_string!(keys::GROUP_ID);
+/// const ORDERS: SimpleString = SimpleString::from_static(simple_string!("orders"));
+/// assert_eq!(GROUP_ID, "_AMQ_GROUP_ID");
+/// assert_eq!(ORDERS, SimpleString::from("orders"));
+/// ```
+#[macro_export]
+macro_rules! simple_string {
+    ($text:expr $(,)?) => {
+        $crate::SimpleString::<&'static [u8]>::from_utf16le(
+            &const {
+                $crate::SimpleString::encode_const::<
+                    { $crate::SimpleString::encode_const::<0>($text).1 },
+                >($text)
+                .0
+            },
+        )
+    };
+}
+
+impl SimpleString {
+    /// The shared form of a [`simple_string!`](crate::simple_string), with no copy and no count.
+    #[inline]
+    pub const fn from_static(string: SimpleString<&'static [u8]>) -> Self {
+        Self(Bytes::from_static(string.0))
+    }
+
+    /// For `simple_string!`: as much of the encoding as fits, and its whole size.
+    #[doc(hidden)]
+    pub const fn encode_const<const SIZE: usize>(text: &str) -> ([u8; SIZE], usize) {
+        utf16::encode_const(text)
+    }
+}
+
 with_storage!(SimpleString, |this, store| SimpleString(store(this.as_bytes())));
 text_traits!(SimpleString);
 

@@ -40,6 +40,42 @@ pub(super) fn encode_into(text: &str, out: &mut [u8]) -> Option<usize> {
     if seen.is_ascii() && size <= out.len() { Some(size) } else { transcode(text, out) }
 }
 
+/// As much of the encoding as fits, and its whole size.
+pub(super) const fn encode_const<const SIZE: usize>(text: &str) -> ([u8; SIZE], usize) {
+    let (mut out, mut size, mut text) = ([0; SIZE], 0, text.as_bytes());
+    while let Some((units, count, rest)) = first_char(text) {
+        let mut index = 0;
+        while index < 2 * count {
+            if size < SIZE {
+                out[size] = units[index / 2].to_le_bytes()[index % 2];
+            }
+            (index, size) = (index + 1, size + 1);
+        }
+        text = rest;
+    }
+    (out, size)
+}
+
+/// The code units of the first character of valid UTF-8, how many they are, and the rest.
+#[inline]
+const fn first_char(text: &[u8]) -> Option<([u16; 2], usize, &[u8])> {
+    const fn bits(byte: &u8, mask: u8, shift: u32) -> u16 {
+        ((*byte & mask) as u16) << shift
+    }
+    Some(match text {
+        [a @ ..0x80, rest @ ..] => ([*a as u16, 0], 1, rest),
+        [a @ ..0xE0, b, rest @ ..] => ([bits(a, 0x1F, 6) | bits(b, 0x3F, 0), 0], 1, rest),
+        [a @ ..0xF0, b, c, rest @ ..] => {
+            ([bits(a, 0x0F, 12) | bits(b, 0x3F, 6) | bits(c, 0x3F, 0), 0], 1, rest)
+        }
+        [a, b, c, d, rest @ ..] => {
+            let high = bits(a, 0x07, 8) | bits(b, 0x3F, 2) | bits(c, 0x30, 0) >> 4;
+            ([0xD7C0 + high, 0xDC00 | bits(c, 0x0F, 6) | bits(d, 0x3F, 0)], 2, rest)
+        }
+        _ => return None,
+    })
+}
+
 fn transcode(text: &str, out: &mut [u8]) -> Option<usize> {
     let slots = out.as_chunks_mut().0;
     let mut count = 0;

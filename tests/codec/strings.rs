@@ -4,7 +4,7 @@ use artemis_core_codec::{
     JavaString, PacketType, SimpleString,
     message::PropertiesBuilder,
     packet::{CreateProducer, Reattach},
-    strategies,
+    simple_string, strategies,
     types::ProducerId,
 };
 use proptest::prelude::*;
@@ -122,4 +122,12 @@ fn wide_units_are_not_taken_for_ascii_even_in_pairs() {
 fn simple_strings_sort_by_their_bytes() {
     let [a, ab, b] = ["a", "ab", "b"].map(SimpleString::from);
     assert!(a < ab && ab < b);
+}
+
+#[test]
+fn a_constant_has_the_bytes_of_its_text() {
+    const TEXT: &str = "a\0\x7f\u{80}é\u{7ff}\u{800}注\u{ffff}\u{10000}😀\u{10ffff}z";
+    const SHARED: SimpleString = SimpleString::from_static(simple_string!(TEXT));
+    assert_eq!(SHARED, SimpleString::from_iter(TEXT.encode_utf16()));
+    assert!(simple_string!("").is_empty());
 }
