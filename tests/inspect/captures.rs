@@ -1,5 +1,8 @@
 //! What real captures do to a stream. Most tests disturb normal.pcap, and expect the same packets.
 
+use std::io::Write;
+
+use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
 use crate::{
@@ -113,8 +116,7 @@ fn ipv6_reads_the_same() {
 #[test]
 fn the_port_selects_the_traffic() {
     let capture = testdata("captures/fail-drained.pcapng");
-    decode(&capture)
-        .says("no TCP data on port 61616; if the broker listens on another, give --port");
+    decode(&capture).finds_nothing("no TCP data on port 61616").finds_nothing("give --port");
     let row = inspect("credits --json --port 5445,61617", &[&capture]).clean().only_row();
     assert_eq!(row["broker"], "[::1]:61617");
 }
@@ -283,6 +285,13 @@ fn a_short_snapshot_length_is_named() {
     let run = decode(&capture).says("capture with -s 0").says("gap: ");
     let grants = |run: &Run| run.packets().iter().filter(|line| line["type"] == 80).count();
     assert_eq!(grants(&run), grants(&original()));
+
+    for (command, key) in [("credits", "spent"), ("consumers", "deliveries")] {
+        let run = inspect(&format!("{command} --json"), &[&capture]).says("capture with -s 0");
+        assert_eq!(run.errors.lines().count(), 1, "{run:?}");
+        assert!(run.json()[0][key].is_null(), "{run:?}");
+    }
+    inspect("credits", &[&capture]).says("  unknown  ");
 }
 
 #[test]
@@ -309,5 +318,51 @@ fn other_protocols_are_named_once() {
     decode(&joined).says("this is TLS");
     inspect("credits", &[b"AMQP\0\x01\0\0"]).says("this is AMQP");
     decode(b"CONNECT\naccept-version:1.2\n\n\0").says("this is STOMP");
-    decode(b"\x1f\x8b\x08\0").says("gzip -dc");
+    decode(b"\x28\xb5\x2f\xfd").says("zstd -dc");
+}
+
+#[test]
+fn many_gaps_do_not_bury_the_verdict() {
+    let mut script = Script::flowing();
+    for _ in 0..50 {
+        script.client(&send(1, "a")).lose().client(&send(1, "a"));
+    }
+    let run = inspect("credits", &[&script.pcap()]).says("40 more places could not be read");
+    assert_eq!(run.errors.lines().count(), 11);
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn gzip_reads_the_same_and_yields_what_it_has_when_cut_off() {
+    let capture = testdata("captures/normal.pcap");
+    let (first, second) = capture.split_at(1001);
+    assert_eq!(decode(&[gzip(first), gzip(second)].concat()), original());
+    let [client, broker] = conversation("normal");
+    assert_eq!(
+        inspect("decode", &[&gzip(&client), &broker]),
+        inspect("decode", &[&client, &broker])
+    );
+    let dump = gzip(hex::encode(&capture).as_bytes());
+    assert_eq!(inspect("decode --json --hex", &[&dump]), original());
+
+    let packed = gzip(&capture);
+    let some = decode(&packed[..packed.len() / 2]).says("cannot read a (gzip) past byte").packets();
+    assert!(some.len() > 20 && original().packets().starts_with(&some));
+}
+
+#[test]
+fn an_empty_capture_is_put_down_first_to_silence_and_then_to_the_port() {
+    for command in ["credits", "credits --json", "consumers", "decode"] {
+        let errors = inspect(command, &[&header(ETHERNET)]).finds_nothing("is silent").errors;
+        assert!(errors.find("is silent") < errors.find("--port"), "{errors}");
+    }
+    inspect("credits", &[&Script::opened(1).pcap()]).finds_nothing("is silent");
+    inspect("consumers", &[&Script::flowing().pcap()]).finds_nothing("no consumer was found");
+    inspect("credits --address b", &[&Script::flowing().pcap()])
+        .finds_nothing("for that --address");
 }

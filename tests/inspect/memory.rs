@@ -6,21 +6,29 @@ use std::{
     thread,
 };
 
-use artemis_core_codec::packet::{CloseSession, CreditRequest};
+use artemis_core_codec::{
+    packet::{CloseConsumer, CloseSession, Commit, CreateConsumer, CreditRequest, Rollback},
+    types::ConsumerId,
+};
 
 use crate::{
+    consumers::{acknowledge, deliver, receiving},
     support::*,
     traffic::{ETHERNET, Script, header},
 };
 
 fn credits(scripts: impl Iterator<Item = Script> + Send) -> Run {
-    let mut tool =
-        (Command::new("sh").args(["-c", r#"ulimit -d 65536 && exec "$0" credits --json -"#, TOOL]))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+    limited("credits", scripts)
+}
+
+fn limited(command: &str, scripts: impl Iterator<Item = Script> + Send) -> Run {
+    let script = r#"ulimit -d 65536 && exec "$0" "$1" --json -"#;
+    let mut tool = (Command::new("sh").args(["-c", script, TOOL, command]))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut input = BufWriter::new(tool.stdin.take().unwrap());
     thread::scope(|scope| {
         scope.spawn(move || {
@@ -31,7 +39,11 @@ fn credits(scripts: impl Iterator<Item = Script> + Send) -> Run {
                 .chain(records)
                 .for_each(|bytes| input.write_all(&bytes).unwrap());
         });
-        tool.wait_with_output().unwrap().into()
+        let mut run = Run::from(tool.wait_with_output().unwrap());
+        // A slow run passes for a live capture, and reports its stalls as they come.
+        run.errors =
+            run.errors.split_inclusive('\n').filter(|line| !line.starts_with('{')).collect();
+        run
     })
 }
 
@@ -108,4 +120,37 @@ fn requests_and_stalls_are_summed_rather_than_kept() {
         (row["unanswered"].as_i64(), row["stalls"].as_array().unwrap().len()),
         (Some(10_000), 16)
     );
+}
+
+#[test]
+fn calls_are_counted_once_there_is_no_room_to_keep_them() {
+    let mut script = Script::flowing();
+    script.client(&[frame(Commit::new()), frame(Rollback::new())].concat().repeat(200_000));
+    script.broker(&reply().repeat(2000)).wait(600);
+    assert_says(&credits([script].into_iter()).clean().only_row(), "unanswered", "a commit");
+}
+
+#[test]
+fn unacknowledged_messages_are_counted_once_there_is_no_room_for_their_ids() {
+    let held = |acknowledged: &[i64]| {
+        let mut script = receiving(-1);
+        for thousand in 0..150 {
+            script.broker(
+                &(0..1000).flat_map(|n| deliver(thousand * 1000 + n, 0)).collect::<Vec<_>>(),
+            );
+        }
+        acknowledged.iter().for_each(|&id| _ = script.client(&acknowledge(id)));
+        limited("consumers", [script].into_iter()).clean().only_row()["unacknowledged"].as_u64()
+    };
+    assert_eq!([held(&[]), held(&[5]), held(&[5, 149_989])], [Some(150_000), None, Some(10)]);
+}
+
+#[test]
+fn closed_consumers_make_room_while_their_session_lasts() {
+    let mut script = Script::opened(1);
+    for id in (0..30_000).map(ConsumerId) {
+        let create = frame(CreateConsumer::new(id, "q".into()).with_requires_response(false));
+        script.client(&[create, frame(CloseConsumer::new(id))].concat()).broker(&reply());
+    }
+    assert_eq!(limited("consumers", [script].into_iter()).clean().out.lines().count(), 30_000);
 }

@@ -23,6 +23,30 @@ fn credits() {
 }
 
 #[test]
+fn hangs() {
+    for (command, name) in [
+        ("credits", "block-durable"),
+        ("credits", "frozen-broker"),
+        ("consumers", "stuck-consumer"),
+    ] {
+        assert_snapshot!(
+            format!("{command}-{name}"),
+            of_capture(command, &format!("{name}.pcap.gz"))
+        );
+    }
+    assert_snapshot!("consumers-json", of_capture("consumers --json", "stuck-consumer.pcap.gz"));
+}
+
+#[test]
+fn the_manual_shows_what_is_printed() {
+    for (command, name) in [("credits", "block-durable"), ("consumers", "stuck-consumer")] {
+        let out = of_capture(command, &format!("{name}.pcap.gz"));
+        let table = out.split("\n\n").next().unwrap();
+        assert!(include_str!("../../docs/inspect.md").contains(table), "{table}");
+    }
+}
+
+#[test]
 fn decode() {
     assert_snapshot!("decode", of_capture("decode", "normal.pcap"));
     assert_snapshot!("decode-json", of_capture("decode --json", "no-window.pcap"));

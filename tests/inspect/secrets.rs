@@ -4,10 +4,10 @@ use artemis_core_codec::{
     ChannelId, Version,
     message::MessageBuilder,
     packet::{
-        AddMetadataV2, Connect, CreateSession, Exception, Reattach, SendChunk, SendLarge,
-        SendMessage,
+        AddMetadataV2, Connect, CreateConsumer, CreateSession, Exception, Reattach, SendChunk,
+        SendLarge, SendMessage,
     },
-    types::{ExceptionCode, Handshake, Payload},
+    types::{ConsumerId, ExceptionCode, Handshake, Payload},
 };
 
 use crate::support::*;
@@ -92,9 +92,12 @@ fn a_peers_text_cannot_drive_the_terminal_or_add_lines() {
         let mut builder = MessageBuilder::new();
         let send = frame(SendMessage::new(builder.address(text).property(text, text).text(text)));
         let exception = Exception::new(ExceptionCode::ADDRESS_FULL).with_message(Some(text.into()));
-        [request(1, text), send, frame(exception)].concat()
+        let consumer = frame(CreateConsumer::new(ConsumerId(0), text.into()));
+        [request(1, text), send, consumer, frame(exception.clone()), frame(exception)].concat()
     };
-    for command in ["decode --bodies", "decode --bodies --json", "credits", "credits --json"] {
+    for command in
+        ["decode --bodies", "decode --bodies --json", "credits", "credits --json", "consumers"]
+    {
         let run =
             |text| inspect(&format!("{command} --protocol-version 136"), &[&stream(text)]).clean();
         let out = run(hostile).out;
@@ -102,4 +105,15 @@ fn a_peers_text_cannot_drive_the_terminal_or_add_lines() {
         assert_eq!(out.lines().count(), run("tame").out.lines().count());
     }
     assert_eq!(inspect("credits --json", &[&request(1, hostile)]).only_row()["address"], hostile);
+}
+
+#[test]
+fn properties_that_an_exception_quotes_are_hidden() {
+    let words =
+        format!("Duplicate message: CoreMessage[properties=TypedProperties[token={SECRET}]]");
+    let stream = [blocking_send("a"), exception(ExceptionCode::DUPLICATE_ID_REJECTED, &words)];
+    for command in ["decode", "decode --json", "credits", "credits --json"] {
+        let run = inspect(&format!("{command} --protocol-version 136"), &[&stream.concat()]);
+        assert!(!shows(&run, SECRET) && run.out.contains("Duplicate message"), "{run:?}");
+    }
 }

@@ -2,15 +2,19 @@
 
 use std::{
     fs,
+    io::Read,
     process::{Command, Output},
 };
 
 use artemis_core_codec::{
     ChannelId, Encode, PREAMBLE, Version,
     message::MessageBuilder,
-    packet::{Connect, ConnectResponse, CreditGrant, CreditRequest, SendMessage},
-    types::Handshake,
+    packet::{
+        Connect, ConnectResponse, CreditGrant, CreditRequest, Exception, NullResponse, SendMessage,
+    },
+    types::{ExceptionCode, Handshake},
 };
+use flate2::read::GzDecoder;
 use serde_json::Value;
 
 pub const TOOL: &str = env!("CARGO_BIN_EXE_artemis-inspect");
@@ -48,6 +52,13 @@ impl Run {
         self
     }
 
+    /// Checks that it read everything, found nothing, and said `hint`.
+    #[track_caller]
+    pub fn finds_nothing(self, hint: &str) -> Self {
+        assert!(self.status == 3 && self.out.is_empty() && self.errors.contains(hint), "{self:?}");
+        self
+    }
+
     pub fn json(&self) -> Vec<Value> {
         self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
@@ -78,6 +89,15 @@ pub fn inspect(arguments: &str, inputs: &[&[u8]]) -> Run {
 
 pub fn testdata(name: &str) -> Vec<u8> {
     fs::read(format!("{}/testdata/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A capture that the interop tests recorded, unpacked.
+pub fn recorded(name: &str) -> Vec<u8> {
+    let mut capture = Vec::new();
+    GzDecoder::new(&testdata(&format!("captures/{name}.pcap.gz"))[..])
+        .read_to_end(&mut capture)
+        .unwrap();
+    capture
 }
 
 pub fn conversation(name: &str) -> [Vec<u8>; 2] {
@@ -111,8 +131,33 @@ pub fn grant(credits: i32, address: &str) -> Vec<u8> {
     frame(CreditGrant::new(credits, address.into()))
 }
 
+/// One that asks for no reply.
 pub fn send(body_size: usize, address: &str) -> Vec<u8> {
-    frame(SendMessage::new(MessageBuilder::new().address(address).bytes(&vec![7; body_size])))
+    let (mut builder, body) = (MessageBuilder::new(), vec![7; body_size]);
+    frame(SendMessage::new(builder.address(address).bytes(&body)).with_requires_response(false))
+}
+
+pub fn blocking_send(address: &str) -> Vec<u8> {
+    frame(SendMessage::new(MessageBuilder::new().address(address).bytes(b"")))
+}
+
+pub fn reply() -> Vec<u8> {
+    frame(NullResponse::new())
+}
+
+pub fn exception(code: ExceptionCode, words: &str) -> Vec<u8> {
+    frame(Exception::new(code).with_message(Some(words.into())))
+}
+
+/// The row's verdict, with a question mark unless it is certain.
+pub fn verdict(row: &Value) -> String {
+    format!("{}{}", row["verdict"].as_str().unwrap(), if row["certain"] == true { "" } else { "?" })
+}
+
+#[track_caller]
+pub fn assert_says(row: &Value, expected: &str, words: &str) {
+    let reason = row["reason"].as_str().unwrap_or_default();
+    assert!(verdict(row) == expected && reason.contains(words), "{row}");
 }
 
 /// A frame of any content.

@@ -2,8 +2,9 @@
 
 use etherparse::{PacketBuilder, SlicedPacket, TransportSlice};
 use pcap_parser::parse_pcap;
+use serde_json::Value;
 
-use crate::support::{broker_opening, client_opening, testdata};
+use crate::support::*;
 
 pub const ETHERNET: u32 = 1;
 const BROKER_PORT: u16 = 61616;
@@ -18,6 +19,7 @@ pub struct Segment {
     pub acknowledgement: Option<u32>,
     pub syn: bool,
     pub fin: bool,
+    pub is_window_full: bool,
     pub payload: Vec<u8>,
 }
 
@@ -33,7 +35,8 @@ impl Segment {
         } else {
             PacketBuilder::ipv4([127, 0, 0, hosts[0]], [127, 0, 0, hosts[1]], 64)
         };
-        let mut tcp = ip.tcp(ports[0], ports[1], self.sequence, 1000);
+        let mut tcp =
+            ip.tcp(ports[0], ports[1], self.sequence, if self.is_window_full { 0 } else { 1000 });
         if let Some(number) = self.acknowledgement {
             tcp = tcp.ack(number);
         }
@@ -86,10 +89,24 @@ pub fn normal() -> Vec<Segment> {
             acknowledgement: tcp.ack().then(|| tcp.acknowledgment_number()),
             syn: tcp.syn(),
             fin: tcp.fin(),
+            is_window_full: false,
             payload: tcp.payload().to_vec(),
         }
     });
     segments.collect()
+}
+
+/// The size of each prefix of a pcap file that ends with a packet.
+pub fn packet_ends(file: &[u8]) -> Vec<usize> {
+    let mut end = header(ETHERNET).len();
+    let (_, capture) = parse_pcap(file).unwrap();
+    let sizes = capture.blocks.iter().map(|block| record(0, block.data, 0).len());
+    sizes
+        .map(|size| {
+            end += size;
+            end
+        })
+        .collect()
 }
 
 pub fn header(link: u32) -> Vec<u8> {
@@ -119,6 +136,18 @@ pub struct Script {
 }
 
 impl Script {
+    /// One request has been granted, and spent.
+    pub fn flowing() -> Self {
+        let mut script = Self::opened(1);
+        script.client(&request(1000, "a")).broker(&grant(1000, "a")).client(&send(900, "a"));
+        script
+    }
+
+    /// The one row that `command` prints for it.
+    pub fn row(&self, command: &str) -> Value {
+        inspect(&format!("{command} --json --protocol-version 136"), &[&self.pcap()]).only_row()
+    }
+
     /// Joined in the middle.
     pub fn joined(client_port: u16) -> Self {
         Self { segments: Vec::new(), client_port, micros: 0, next: [1000, 5000] }
@@ -162,7 +191,10 @@ impl Script {
     }
 
     pub fn broker(&mut self, bytes: &[u8]) -> &mut Self {
-        self.add(true, bytes);
+        if bytes.is_empty() {
+            self.add(true, &[]);
+        }
+        bytes.chunks(60_000).for_each(|payload| self.add(true, payload));
         self
     }
 
@@ -181,6 +213,25 @@ impl Script {
     pub fn close(&mut self) -> &mut Self {
         self.control(false).fin = true;
         self.control(true).fin = true;
+        self
+    }
+
+    /// The broker closes it.
+    pub fn hang_up(&mut self) -> &mut Self {
+        self.control(true).fin = true;
+        self
+    }
+
+    /// Time passes, and then the client's TCP acknowledges.
+    pub fn client_waits(&mut self, millis: u64) -> &mut Self {
+        self.micros += millis * 1000;
+        self.add(false, &[]);
+        self
+    }
+
+    /// The last segment's sender has no room for more.
+    pub fn with_full_window(&mut self) -> &mut Self {
+        self.segments.last_mut().unwrap().is_window_full = true;
         self
     }
 

@@ -8,14 +8,7 @@ use serde_json::{Value, json};
 use crate::{support::*, traffic::Script};
 
 fn row(script: &Script) -> Value {
-    inspect("credits --json --protocol-version 136", &[&script.pcap()]).only_row()
-}
-
-/// One request has been granted, and spent.
-fn flowing() -> Script {
-    let mut script = Script::opened(1);
-    script.client(&request(1000, "a")).broker(&grant(1000, "a")).client(&send(900, "a"));
-    script
+    script.row("credits")
 }
 
 #[test]
@@ -39,7 +32,7 @@ fn the_recorded_captures_are_told_apart() {
 
 #[test]
 fn a_stall_is_timed_and_the_threshold_can_be_set() {
-    let mut script = flowing();
+    let mut script = Script::flowing();
     script.client(&request(1000, "a")).wait(400).broker(&grant(1000, "a"));
     assert_eq!(row(&script)["verdict"], "flowing");
     let row = inspect("credits --json --stall 0.4002", &[&script.pcap()]).only_row();
@@ -49,12 +42,15 @@ fn a_stall_is_timed_and_the_threshold_can_be_set() {
 
 #[test]
 fn a_request_in_flight_at_the_end_is_not_blamed_on_the_broker() {
-    assert_eq!(row(flowing().client(&request(1000, "a")))["verdict"], "unknown");
-    assert_eq!(row(flowing().client(&request(1000, "a")).wait(40))["verdict"], "withholding");
+    assert_eq!(row(Script::flowing().client(&request(1000, "a")))["verdict"], "unknown");
+    assert_eq!(
+        row(Script::flowing().client(&request(1000, "a")).wait(40))["verdict"],
+        "withholding"
+    );
 
-    let mut with_credit = flowing();
+    let mut with_credit = Script::flowing();
     with_credit.client(&request(5000, "a")).broker(&grant(5000, "a")).client(&request(1000, "a"));
-    assert_eq!(row(with_credit.wait(40))["verdict"], "flowing");
+    assert_eq!(row(with_credit.wait(40))["verdict"], "unknown");
     assert_eq!(row(with_credit.wait(600))["verdict"], "withholding");
 }
 
@@ -62,19 +58,23 @@ fn a_request_in_flight_at_the_end_is_not_blamed_on_the_broker() {
 fn a_wait_ends_with_its_session_or_connection() {
     let close = frame(CloseSession::new());
     assert_eq!(
-        row(flowing().client(&request(1, "a")).client(&close).wait(5000))["verdict"],
+        row(Script::flowing().client(&request(1, "a")).client(&close).broker(&reply()).wait(5000))
+            ["verdict"],
         "flowing"
     );
-    assert_eq!(row(flowing().client(&request(1, "a")).close().wait(5000))["verdict"], "flowing");
     assert_eq!(
-        row(flowing().client(&request(1, "a")).wait(5000).client(&close))["verdict"],
+        row(Script::flowing().client(&request(1, "a")).close().wait(5000))["verdict"],
+        "flowing"
+    );
+    assert_eq!(
+        row(Script::flowing().client(&request(1, "a")).wait(5000).client(&close))["verdict"],
         "withholding"
     );
 }
 
 #[test]
 fn a_grant_that_the_capture_missed_is_not_a_stall() {
-    let mut script = flowing();
+    let mut script = Script::flowing();
     script
         .client(&request(1000, "a"))
         .broker(&grant(1000, "a"))
@@ -91,7 +91,7 @@ fn a_grant_that_the_capture_missed_is_not_a_stall() {
 
 #[test]
 fn one_side_alone_proves_no_stall() {
-    let mut script = flowing();
+    let mut script = Script::flowing();
     script.wait(5000).client(&request(1, "a")).segments.retain(|segment| !segment.is_from_broker);
     let row = row(&script);
     assert_eq!(row["reason"], "the broker's side is not in the input");
@@ -100,7 +100,7 @@ fn one_side_alone_proves_no_stall() {
 
 #[test]
 fn a_late_grant_of_a_refused_request_answers_nothing_twice() {
-    let mut script = flowing();
+    let mut script = Script::flowing();
     script.client(&request(500, "a")).broker(&frame(CreditRefusal::new(500, "a".into())));
     let row = row(script.wait(5000).broker(&grant(500, "a")));
     let seen =
@@ -110,7 +110,7 @@ fn a_late_grant_of_a_refused_request_answers_nothing_twice() {
 
 #[test]
 fn overspending_is_claimed_only_of_a_session_seen_whole() {
-    assert_eq!(row(flowing().client(&send(900, "a")))["verdict"], "without_credit");
+    assert_eq!(row(Script::flowing().client(&send(900, "a")))["verdict"], "without_credit");
     assert_eq!(row(Script::joined(1).client(&send(900, "a")).wait(1))["verdict"], "unknown");
     let reattach = frame_on(1, Reattach::new("name".into(), -1));
     assert_eq!(
@@ -121,7 +121,7 @@ fn overspending_is_claimed_only_of_a_session_seen_whole() {
 
 #[test]
 fn each_session_and_address_has_its_own_row() {
-    let mut script = flowing();
+    let mut script = Script::flowing();
     script
         .client(&request(7, "b"))
         .client(&frame_on(11, CreditRequest::new(9, "a".into())))

@@ -7,27 +7,30 @@ use clap::{Args, Parser, value_parser};
 
 use crate::read::{Settings, Time};
 
-/// Reads captured Artemis core traffic, and says why a producer is blocked.
+/// Reads captured Artemis core traffic, and says why a producer or a consumer is stuck.
 #[derive(Debug, Parser)]
 #[command(name = "artemis-inspect", version, after_help = AFTER_HELP)]
 pub enum Command {
     /// Print a line for each packet
     Decode(DecodeOptions),
     /// Sum up producer credits by connection, session and address, with a verdict for each
-    Credits(CreditsOptions),
+    Credits(SurveyOptions),
+    /// Sum up each consumer's credit, deliveries and acknowledgements, with a verdict for each
+    Consumers(SurveyOptions),
 }
 
 const AFTER_HELP: &str = "\
-Example:
+Examples:
   tcpdump -i any -w core.pcap tcp port 61616
   artemis-inspect credits core.pcap
+  tcpdump -i any -U -w - tcp port 61616 | artemis-inspect consumers -
 
-The exit status is 1 if anything could not be read.";
+The exit status is 1 if anything could not be read, and 3 if nothing was found.";
 
 #[derive(Debug, Args)]
 pub struct Common {
     /// Captures (pcap or pcapng), or one or two raw streams: the client's, then the broker's.
-    /// Give - for standard input
+    /// They may be gzipped. Give - for standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Read the files as hex: bare digits, or a dump by xxd, hexdump -C, Wireshark or Netty
@@ -78,10 +81,10 @@ pub struct DecodeOptions {
 }
 
 #[derive(Debug, Args)]
-pub struct CreditsOptions {
+pub struct SurveyOptions {
     #[command(flatten)]
     pub common: Common,
-    /// How long a request must wait to count as a stall
+    /// How long a wait must last to count as a stall
     #[arg(long, value_name = "SECONDS", default_value = "0.5", value_parser = seconds)]
     pub stall: Time,
 }

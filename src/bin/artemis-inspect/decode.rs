@@ -15,6 +15,7 @@ use crate::{
     fields,
     read::{Connection, Observer, Place, Time},
     show,
+    status::Status,
 };
 
 /// How many unfinished large messages the address filter follows.
@@ -29,6 +30,7 @@ pub struct Decoder<'a, W> {
     /// Those with a selected address, which their chunks don't repeat.
     large_messages: LruCache<LargeMessage, ()>,
     is_clean: bool,
+    has_frames: bool,
 }
 
 #[derive(Serialize)]
@@ -56,12 +58,12 @@ enum Content {
 
 impl<'a, W: Write> Decoder<'a, W> {
     pub fn new(options: &'a DecodeOptions, out: W) -> Self {
-        Self { options, out, large_messages: LruCache::new(MAX_LARGE_MESSAGES), is_clean: true }
+        let large_messages = LruCache::new(MAX_LARGE_MESSAGES);
+        Self { options, out, large_messages, is_clean: true, has_frames: false }
     }
 
-    /// Returns whether everything could be read.
-    pub fn finish(mut self) -> io::Result<bool> {
-        self.out.flush().map(|()| self.is_clean)
+    pub fn finish(mut self) -> io::Result<Status> {
+        self.out.flush().map(|()| Status::of(self.is_clean, self.has_frames))
     }
 
     fn has_selected_address(
@@ -126,6 +128,7 @@ impl<W: Write> Observer for Decoder<'_, W> {
         frame: Frame<&[u8]>,
         version: Option<Version>,
     ) -> io::Result<()> {
+        self.has_frames = true;
         let packet = frame.decode(version);
         // A packet that can't be read may be for any address.
         let has_address = !self.options.common.filters_addresses()

@@ -1,7 +1,7 @@
 //! A packet's fields as they are shown. Text and JSON both start from here, so they hide the same.
 
 use artemis_core_codec::{
-    Packet,
+    JavaString, Packet,
     message::{Body, Headers, Message},
 };
 use serde_json::{Map, Value, json};
@@ -52,7 +52,11 @@ pub fn of(packet: &Borrowed<'_>, with_bodies: bool) -> Value {
         {
             fields["data"] = HIDDEN.into();
         }
-        Packet::Exception(exception) => fields["code_name"] = exception.code.name().into(),
+        Packet::Exception(exception) => {
+            fields["message"] = exception.message.map(error_text).into();
+            fields["code_name"] = exception.code.name().into();
+        }
+        Packet::XaResponse(reply) => fields["message"] = reply.message.map(error_text).into(),
         Packet::SendChunk(send) if with_bodies => {
             fields["chunk"]["hex"] = hex::encode(&*send.chunk).into();
         }
@@ -78,6 +82,15 @@ pub fn of(packet: &Borrowed<'_>, with_bodies: bool) -> Value {
         fields["trailing"] = json!({ "length": packet.unknown_bytes().len() });
     }
     fields
+}
+
+/// The broker's words, up to where they quote a message's properties, as for a duplicate.
+pub fn error_text(text: JavaString<&[u8]>) -> String {
+    let text = text.to_string_lossy();
+    match text.split_once("TypedProperties[") {
+        Some((words, _)) => format!("{words}{HIDDEN}"),
+        None => text.to_string(),
+    }
 }
 
 fn names_secret(key: &str) -> bool {
@@ -109,7 +122,9 @@ pub fn write_text(fields: &Value, line: &mut String) {
         match (key.as_str(), value) {
             (_, Value::Null) => {}
             ("message" | "headers" | "handshake", Value::Object(_)) => write_text(value, line),
-            ("body" | "chunk" | "payload" | "trailing", Value::Object(sized)) => {
+            (key, Value::Object(sized))
+                if key != "properties" && sized.get("length").is_some_and(Value::is_u64) =>
+            {
                 line.push_str(&format!(" {key}=<{} bytes>", value["length"]));
                 for (kind, content) in sized.iter().filter(|(kind, _)| *kind != "length") {
                     line.push_str(&format!(" {kind}={content}"));

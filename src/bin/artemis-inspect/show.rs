@@ -25,6 +25,19 @@ pub fn harmless(text: &str) -> String {
     shown
 }
 
+/// The first `characters` of `text`, and dots if there are more.
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((cut, _)) => format!("{}...", &text[..cut]),
+        None => text.into(),
+    }
+}
+
+/// Such as "1 request" and "2 requests".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// JSON itself leaves C1 controls, line separators and bidirectional overrides as they are.
 pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     writeln!(out, "{}", harmless(&serde_json::to_string(value)?))
@@ -58,4 +71,15 @@ pub fn duration(time: Time) -> String {
         ..SECOND => format!("{:.1} ms", seconds(time) * 1e3),
         _ => format!("{:.2} s", seconds(time)),
     }
+}
+
+/// A table's cell for a wait.
+pub fn wait(time: Option<Time>, is_lower_bound: bool) -> String {
+    let bound = if is_lower_bound { "at least " } else { "" };
+    time.map_or("-".into(), |time| format!("{bound}{}", duration(time)))
+}
+
+/// A table's cell for a number.
+pub fn number(number: Option<impl ToString>) -> String {
+    number.map_or("unknown".into(), |number| number.to_string())
 }

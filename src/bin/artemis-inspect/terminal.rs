@@ -36,6 +36,11 @@ impl Terminal {
         self.0.finish_and_clear();
     }
 
+    /// Writes a line to standard error as it is.
+    pub fn aside(&self, line: &[u8]) {
+        self.0.suspend(|| io::stderr().write_all(line).ok());
+    }
+
     pub fn complain(&self, message: &dyn Display) {
         self.0.suspend(|| complain(message));
     }

@@ -3,24 +3,32 @@
 use std::collections::VecDeque;
 
 use super::spans::Spans;
-use crate::read::{Side, Time};
+use crate::{
+    read::{Side, Time},
+    survey::{Announced, Exceptions, Mark},
+};
 
 /// Java has two or three requests out. Beyond this, one is timed with the one before it.
 const MAX_PENDING: usize = 16;
 
 struct Pending {
     amount: i64,
-    since: Option<Time>,
+    sent: Mark,
 }
 
 #[derive(Default)]
 pub struct Account {
+    /// In UTF-16.
+    pub address: Box<[u8]>,
     pub requested: i64,
     pub granted: i64,
     pub refused: i64,
     pub spent: i64,
     pub refusals: u64,
-    pub last_cost: i64,
+    pub has_accepted_send: bool,
+    pub exceptions: Exceptions,
+    pub announced: Announced,
+    pub largest_cost: i64,
     /// Chunks are paid for after they are sent, so a client may owe this much.
     pub largest_chunk: i64,
     /// How many requests were timed from request to answer, and how long they took together.
@@ -36,6 +44,10 @@ pub struct Account {
 }
 
 impl Account {
+    pub fn new(address: &[u8]) -> Self {
+        Self { address: address.into(), ..Self::default() }
+    }
+
     /// Takes the connection's counts of losses. A request can't be timed across a lost answer.
     #[inline]
     pub fn note_losses(&mut self, losses: [u64; 2]) {
@@ -47,14 +59,14 @@ impl Account {
         }
     }
 
-    pub fn request(&mut self, amount: i32, now: Option<Time>) {
+    pub fn request(&mut self, amount: i32, sent: Mark) {
         let amount = i64::from(amount);
         self.requested = self.requested.saturating_add(amount);
         if self.pending.len() == MAX_PENDING {
             let last = &mut self.pending[MAX_PENDING - 1];
             last.amount = last.amount.saturating_add(amount.max(0));
         } else if amount > 0 {
-            self.pending.push_back(Pending { amount, since: now });
+            self.pending.push_back(Pending { amount, sent });
         }
     }
 
@@ -66,17 +78,21 @@ impl Account {
     pub fn refuse(&mut self, amount: i32, now: Option<Time>, stall: Time) {
         self.refused = self.refused.saturating_add(amount.into());
         self.refusals += 1;
+        self.note_refusal(now);
+        self.answer(amount.into(), now, stall);
+    }
+
+    pub fn note_refusal(&mut self, now: Option<Time>) {
         if let Some(now) = now {
             self.refusal_times.add(now, now);
         }
-        self.answer(amount.into(), now, stall);
     }
 
     /// Answers come in order. Artemis's late grant of a refused request finds nothing pending.
     fn answer(&mut self, mut amount: i64, now: Option<Time>, stall: Time) {
         self.is_in_doubt = false;
         while let Some(oldest) = self.pending.front_mut().filter(|_| amount > 0) {
-            let (covered, since) = (amount.min(oldest.amount), oldest.since);
+            let (covered, since) = (amount.min(oldest.amount), oldest.sent.time);
             amount -= covered;
             oldest.amount -= covered;
             if oldest.amount == 0 {
@@ -99,22 +115,20 @@ impl Account {
         Some(wait)
     }
 
-    /// Gives up on the pending requests, and returns how long the oldest has waited.
-    pub fn stop_waiting(&mut self, now: Option<Time>, stall: Time) -> Option<Time> {
-        let since = self.pending.front()?.since;
-        self.pending.clear();
-        self.note_wait(since, now, stall)
+    /// The oldest request that has no answer.
+    pub fn oldest_pending(&self) -> Option<Mark> {
+        self.pending.front().map(|request| request.sent)
     }
 
     #[inline]
     pub fn spend(&mut self, cost: usize) {
-        self.last_cost = cost as i64;
-        self.spent += self.last_cost;
+        self.largest_cost = self.largest_cost.max(cost as i64);
+        self.spent += cost as i64;
     }
 
     pub fn spend_on_chunk(&mut self, cost: usize) {
         self.spend(cost);
-        self.largest_chunk = self.largest_chunk.max(self.last_cost);
+        self.largest_chunk = self.largest_chunk.max(cost as i64);
     }
 
     pub fn unanswered(&self) -> i64 {

@@ -1,152 +1,196 @@
-//! The `credits` command: follows each session's credit packets and sends.
+//! The `credits` command: books each credit packet and send to the account of its address.
 
 mod account;
-mod ledger;
-mod report;
+mod command;
+mod row;
 mod spans;
 mod verdict;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Display,
-    io::{self, Write},
+use std::collections::BTreeMap;
+
+use artemis_core_codec::{
+    Frame, PacketType, SimpleString, Version,
+    packet::{CreditGrant, CreditRefusal, CreditRequest, SendChunk, SendLarge, SendMessage},
 };
 
-use artemis_core_codec::{ChannelId, Frame, Version};
+use self::account::Account;
+pub use self::command::Credits;
+use crate::survey::{Book, Entry, Exception, Failure, Omission, Opening};
 
-use self::{
-    ledger::{Entry, Failure, Ledger, MAX_WEIGHT, Session},
-    report::Report,
-    verdict::Evidence,
-};
-use crate::{
-    arguments::CreditsOptions,
-    read::{Connection, Observer, Place, Time},
-    show,
-    terminal::Terminal,
-};
+/// What an account takes besides its address.
+const ROW_WEIGHT: usize = 1024;
 
-pub struct Credits<'a, W: Write> {
-    options: &'a CreditsOptions,
-    report: Report<W>,
-    terminal: Terminal,
-    ledgers: BTreeMap<u64, Ledger>,
-    /// Sessions that can be printed early, to make room.
-    closed: BTreeSet<(u64, ChannelId)>,
-    weight: usize,
-    is_clean: bool,
+/// An account's number, or `None` for an address that is not selected.
+type Selected = Option<usize>;
+
+/// One session's accounts.
+#[derive(Default)]
+struct Producers {
+    accounts: Vec<Account>,
+    /// By address, in UTF-16.
+    numbers: BTreeMap<Box<[u8]>, usize>,
+    latest: usize,
+    default_address: Option<SimpleString>,
+    /// Where the chunks of its large message go.
+    large_message: Option<Selected>,
 }
 
-impl<'a, W: Write> Credits<'a, W> {
-    pub fn new(options: &'a CreditsOptions, out: W, terminal: Terminal) -> Self {
-        Self {
-            options,
-            report: Report::new(out, options.common.json),
-            terminal,
-            ledgers: BTreeMap::new(),
-            closed: BTreeSet::new(),
-            weight: 0,
-            is_clean: true,
-        }
-    }
-
-    /// Returns whether everything could be read.
-    pub fn finish(self) -> io::Result<bool> {
-        self.report.finish().map(|()| self.is_clean)
-    }
-
-    fn print(
+impl Producers {
+    #[inline]
+    fn find(
         &mut self,
-        ledger: &Ledger,
-        channel: ChannelId,
-        session: Session,
-        now: Option<Time>,
-    ) -> io::Result<()> {
-        self.weight -= session.weight;
-        let connection = &ledger.connection;
-        let evidence = Evidence {
-            connection,
-            is_complete: (session.is_created || connection.from_start && !ledger.has_reattached)
-                && connection.losses == [0; 2]
-                && ledger.omissions.is_empty()
-                && !ledger.has_bad_frames,
-            has_bad_frames: ledger.has_bad_frames,
-            end: connection.close_time.or(now),
-            stall: self.options.stall,
-        };
-        (session.accounts.into_iter()).try_for_each(|(address, account)| {
-            self.report.row(channel, &address, *account, &evidence)
-        })
+        address: SimpleString<&[u8]>,
+        entry: &mut Entry<'_>,
+    ) -> Result<Selected, Failure> {
+        let name = address.as_bytes();
+        if self.accounts.get(self.latest).is_none_or(|latest| *latest.address != *name) {
+            if !entry.options.common.selects(address) {
+                return Ok(None);
+            }
+            self.latest = match self.numbers.get(name) {
+                Some(&number) => number,
+                None => self.add(name, entry)?,
+            };
+        }
+        self.accounts[self.latest].note_losses(entry.place.connection.losses);
+        Ok(Some(self.latest))
     }
 
     #[cold]
-    fn print_closed(&mut self, now: Option<Time>) -> io::Result<()> {
-        while let Some((number, channel)) = self.closed.pop_first() {
-            let Some(mut ledger) = self.ledgers.remove(&number) else { continue };
-            if let Some(session) = ledger.sessions.remove(&channel) {
-                self.print(&ledger, channel, *session, now)?;
-            }
-            self.ledgers.insert(number, ledger);
+    fn add(&mut self, address: &[u8], entry: &mut Entry<'_>) -> Result<usize, Failure> {
+        entry.room.claim(ROW_WEIGHT + 2 * address.len())?;
+        let number = self.accounts.len();
+        // Most sessions have one address.
+        self.accounts.reserve_exact(usize::from(number == 0));
+        self.accounts.push(Account::new(address));
+        self.numbers.insert(address.into(), number);
+        Ok(number)
+    }
+
+    #[inline]
+    fn find_for_message(
+        &mut self,
+        address: Option<SimpleString<&[u8]>>,
+        entry: &mut Entry<'_>,
+    ) -> Result<Selected, Failure> {
+        if let Some(address) = address {
+            return self.find(address, entry);
         }
-        Ok(())
+        let address = self.default_address.clone().ok_or(Failure::Omitted(Omission::Address))?;
+        self.find(address.borrowed(), entry)
+    }
+
+    #[inline]
+    fn update(&mut self, selected: Selected, change: impl FnOnce(&mut Account)) {
+        if let Some(number) = selected {
+            change(&mut self.accounts[number]);
+        }
     }
 }
 
-impl<W: Write> Observer for Credits<'_, W> {
+/// The row of a call for an address that is not selected, so that its error goes to no other.
+fn row_of(selected: Selected) -> Option<u64> {
+    Some(selected.map_or(u64::MAX, |number| number as u64))
+}
+
+impl Book for Producers {
+    type Row = Account;
+
+    fn open(&mut self, opening: &Opening<'_>, entry: &mut Entry<'_>) -> Result<(), Failure> {
+        let size = |name: &Option<SimpleString>| name.as_ref().map_or(0, |it| it.as_bytes().len());
+        entry.room.release(size(&self.default_address.take()));
+        let address = opening.default_address.map(|it| SimpleString::from(&*it.to_string_lossy()));
+        entry.room.claim(size(&address))?;
+        self.default_address = address;
+        Ok(())
+    }
+
     #[inline]
-    fn frame(
+    fn enter(
         &mut self,
-        place: Place<'_>,
         frame: Frame<&[u8]>,
         version: Option<Version>,
-    ) -> io::Result<()> {
-        if self.weight > MAX_WEIGHT / 8 * 7 {
-            self.print_closed(place.time)?;
-        }
-        let ledger = self
-            .ledgers
-            .entry(place.connection.number)
-            .or_insert_with(|| Ledger::new(place.connection));
-        let (options, weight, closed) = (self.options, &mut self.weight, &mut self.closed);
-        match (Entry { options, place, ledger, weight, closed }).book(frame, version) {
-            Ok(()) => Ok(()),
-            Err(Failure::Omitted(why)) if ledger.omissions.contains(&why) => Ok(()),
-            Err(Failure::Omitted(why)) => {
-                ledger.omissions.push(why);
-                self.trouble(Some(place), &why)
+        entry: &mut Entry<'_>,
+    ) -> Result<bool, Failure> {
+        let (place, stall) = (entry.place, entry.options.stall);
+        match frame.packet_type() {
+            PacketType::SESS_PRODUCER_REQUEST_CREDITS => {
+                let CreditRequest { credits, address, .. } = frame.decode_as(version)?;
+                let selected = self.find(address, entry)?;
+                self.update(selected, |account| account.request(credits, place.into()));
             }
-            Err(Failure::Malformed(error)) => {
-                ledger.has_bad_frames = true;
-                let what = format!("{}: {}", error.packet_type, show::decode_error(&error));
-                self.trouble(Some(place), &what)
+            PacketType::SESS_PRODUCER_CREDITS => {
+                let CreditGrant { credits, address, .. } = frame.decode_as(version)?;
+                let selected = self.find(address, entry)?;
+                self.update(selected, |account| account.grant(credits, place.time, stall));
             }
+            PacketType::SESS_PRODUCER_FAIL_CREDITS => {
+                let CreditRefusal { credits, address, .. } = frame.decode_as(version)?;
+                let selected = self.find(address, entry)?;
+                self.update(selected, |account| account.refuse(credits, place.time, stall));
+            }
+            PacketType::SESS_SEND => {
+                let SendMessage { message, requires_response, .. } = frame.decode_as(version)?;
+                let selected = self.find_for_message(message.headers.address, entry)?;
+                self.update(selected, |account| account.spend(message.credit_cost()));
+                if requires_response {
+                    entry.call(frame, row_of(selected));
+                }
+            }
+            PacketType::SESS_SEND_LARGE => {
+                self.large_message = None;
+                let SendLarge { headers, .. } = frame.decode_as(version)?;
+                let selected = self.find_for_message(headers.address, entry)?;
+                self.large_message = Some(selected);
+                self.update(selected, |account| account.spend(headers.credit_cost()));
+            }
+            PacketType::SESS_SEND_CONTINUATION => {
+                let SendChunk { continues, requires_response, .. } = frame.decode_as(version)?;
+                let large_message = self.large_message;
+                self.large_message = large_message.filter(|_| continues);
+                if requires_response {
+                    entry.call(frame, large_message.and_then(row_of));
+                }
+                self.update(large_message.ok_or(Failure::Omitted(Omission::Address))?, |account| {
+                    account.note_losses(place.connection.losses);
+                    account.spend_on_chunk(frame.size());
+                });
+            }
+            _ => return Ok(false),
         }
+        Ok(true)
     }
 
-    fn trouble(&mut self, place: Option<Place<'_>>, what: &dyn Display) -> io::Result<()> {
-        self.is_clean = false;
-        match place {
-            Some(Place { connection, side, offset, .. }) => self.terminal.complain(&format_args!(
-                "connection {}, {} offset {offset}: {what}",
-                connection.number,
-                side.name()
-            )),
-            None => self.terminal.complain(what),
+    #[inline]
+    fn answer(
+        &mut self,
+        row: u64,
+        reply: Result<Frame<&[u8]>, Exception>,
+        entry: &mut Entry<'_>,
+    ) -> Result<(), Failure> {
+        let Some(account) = self.accounts.get_mut(row as usize) else { return Ok(()) };
+        match reply {
+            Ok(_) => account.has_accepted_send = true,
+            Err(exception) => {
+                account.note_refusal(entry.place.time);
+                account.exceptions.add(exception, &mut entry.room)?;
+            }
         }
         Ok(())
     }
 
-    fn end(&mut self, connection: &Connection, now: Option<Time>) -> io::Result<()> {
-        let Some(mut ledger) = self.ledgers.remove(&connection.number) else { return Ok(()) };
-        ledger.connection = connection.clone();
-        for (channel, session) in std::mem::take(&mut ledger.sessions) {
-            self.closed.remove(&(connection.number, channel));
-            self.print(&ledger, channel, *session, now)?;
-        }
-        self.report.end_table()
+    fn rows(&mut self, losses: [u64; 2]) -> impl Iterator<Item = &mut Account> {
+        let mut accounts: Vec<_> = self.accounts.iter_mut().collect();
+        accounts.iter_mut().for_each(|account| account.note_losses(losses));
+        accounts.sort_by(|a, b| a.address.cmp(&b.address));
+        accounts.into_iter()
     }
 
-    fn pause(&mut self) -> io::Result<()> {
-        Ok(())
+    fn legend(has_times: bool) -> &'static str {
+        if has_times {
+            "Amounts are bytes. In a timeline, # is a stall and x a refusal."
+        } else {
+            "Amounts are bytes. Without times, a stall that has ended doesn't show."
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::read::Time;
 const MAX_SPANS: usize = 16;
 
 /// In order and apart. Beyond [`MAX_SPANS`], the two that are closest are joined.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Spans(Vec<[Time; 2]>);
 
 impl Spans {

@@ -1,165 +1,131 @@
 //! What an account shows, and no more than that.
 
-use serde::Serialize;
+use artemis_core_codec::PacketType;
 
 use super::account::Account;
 use crate::{
-    read::{Connection, Time},
-    show::duration,
+    read::Side,
+    show::{count, duration},
+    survey::{Evidence, Finding, Omission, Verdict},
 };
 
-/// A hung producer falls silent, so its capture ends soon after its last request. That request
-/// counts as withheld once it has waited this long, and this many times longer than usual.
-const SHORTEST_FINAL_WAIT: Time = 10_000;
-const TIMES_USUAL_WAIT: u64 = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Flowing,
-    Withholding,
-    Refused,
-    WithoutCredit,
-    Unknown,
+/// A hang that is certain comes first, since that is how the conversation was left. Then come
+/// refusals, a hang that is presumed, and what is over.
+pub fn judge(account: &Account, evidence: &Evidence<'_>) -> Finding {
+    let hangs = [unanswered(evidence), withheld(account, evidence)].into_iter().flatten();
+    let (certain, presumed): (Vec<_>, Vec<_>) = hangs.partition(|hang| hang.is_certain);
+    (certain.into_iter().next())
+        .or_else(|| refused(account, evidence))
+        .or_else(|| match presumed.into_iter().next() {
+            // Another stall that may be in the making casts no doubt on the last one.
+            Some(hang) if hang.verdict == Verdict::Withholding => {
+                past_stall(account, evidence, hang.reason.as_deref()).or(Some(hang))
+            }
+            hang => hang.or_else(|| past_stall(account, evidence, None)),
+        })
+        .or_else(|| overdrawn(account, evidence))
+        .or_else(|| doubt(account, evidence).map(Finding::unknown))
+        .unwrap_or_else(|| {
+            let slowest = Some(evidence.session.calls.longest_wait);
+            let slow = slowest.filter(|&wait| wait >= evidence.stall);
+            Finding::flowing(slow.map(|wait| format!("the slowest reply took {}", duration(wait))))
+        })
 }
 
-impl Verdict {
-    pub fn text(self) -> &'static str {
-        match self {
-            Self::Flowing => "flowing",
-            Self::Withholding => "the broker is withholding",
-            Self::Refused => "the broker refused",
-            Self::WithoutCredit => "the client sends without credit",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    pub fn checks(self) -> &'static [&'static str] {
-        match self {
-            Self::Withholding => &[
-                "the address's size against max-size-bytes and max-size-messages, if its address-full-policy is BLOCK (log: AMQ222183)",
-                "the size of all addresses against global-max-size and global-max-messages",
-                "the disk against max-disk-usage and min-disk-free, whatever the address's policy (log: AMQ222210, AMQ222212)",
-                "whether the address's queues have consumers, and whether those acknowledge",
-                "whether the broker itself was paused or overloaded",
-            ],
-            Self::Refused => &[
-                "the address's size against max-size-bytes and max-size-messages, if its address-full-policy is FAIL",
-                "the size of all addresses against global-max-size and global-max-messages",
-                "the disk against max-disk-usage and min-disk-free, if disk-full-policy is FAIL",
-                "whether an operator has blocked the address",
-                "whether messages were lost: a send that asks for no reply gets no error",
-            ],
-            Self::WithoutCredit => &[
-                "producerWindowSize at the client: -1 turns flow control off, and then BLOCK can't hold it back",
-                "whether the client is a bridge, which overdraws by design",
-            ],
-            Self::Flowing | Self::Unknown => &[],
-        }
-    }
+fn unanswered(evidence: &Evidence<'_>) -> Option<Finding> {
+    let no_reply = evidence.oldest_call().and_then(|call| {
+        evidence.hang(call).filter(|(is_certain, _)| *is_certain || call.is_send_or_commit())
+    });
+    let unread = evidence
+        .not_reading(Side::Broker)
+        .map(|wait| (wait.is_stall, format!("the broker left its socket unread {wait}")));
+    let (is_certain, reason) = no_reply.max(unread)?;
+    Some(Finding::new(Verdict::Unanswered, is_certain, reason))
 }
 
-/// What is known around an account.
-pub struct Evidence<'a> {
-    pub connection: &'a Connection,
-    /// Whether every packet of the session was counted.
-    pub is_complete: bool,
-    pub has_bad_frames: bool,
-    /// When the connection or the capture ended.
-    pub end: Option<Time>,
-    pub stall: Time,
+fn withheld(account: &Account, evidence: &Evidence<'_>) -> Option<Finding> {
+    let request = account.oldest_pending()?;
+    if evidence.missing_side().is_some() || evidence.blemishes.has_bad_frames {
+        return None;
+    }
+    let wait = evidence.session_wait(request.time);
+    let has_arrived = evidence.has_arrived(Side::Client, request);
+    // A broker that grants does so before it turns to the session's next packet.
+    let is_passed_over = evidence.session.calls.answered_up_to > request.offset;
+    let balance = account.granted.saturating_sub(account.spent);
+    let has_credit = evidence.is_complete && balance >= account.largest_cost.max(1);
+    let is_left_waiting = wait.is_going_on() && has_arrived && (!has_credit || is_passed_over);
+    (wait.is_stall || is_left_waiting || wait.length.is_none()).then(|| {
+        let detail = match (has_arrived, evidence.is_complete && !has_credit) {
+            (false, _) => "; the broker's host hasn't acknowledged the request",
+            (true, true) => ", and the producer has too little credit to send",
+            (true, false) => "",
+        };
+        let reason =
+            format!("{} requested bytes had no answer {wait}{detail}", account.unanswered());
+        Finding::new(Verdict::Withholding, wait.is_stall, reason)
+    })
 }
 
-pub struct Finding {
-    pub verdict: Verdict,
-    pub reason: Option<String>,
-    /// The bytes still waited for at the end; `None` if a side is missing.
-    pub unanswered: Option<i64>,
+fn refused(account: &Account, evidence: &Evidence<'_>) -> Option<Finding> {
+    let has_sent = account.spent > 0 || !evidence.is_complete;
+    let shared = evidence.exceptions().iter().filter(|exception| exception.is_refusal && has_sent);
+    let exception = account.exceptions.as_slice().iter().chain(shared).next();
+    let requests = (account.refusals > 0).then(|| {
+        let requests = count(account.refusals, "request");
+        format!("{requests} for {} bytes in all got a refusal", account.refused)
+    });
+    let reasons: Vec<_> = requests.into_iter().chain(exception.map(ToString::to_string)).collect();
+    (!reasons.is_empty()).then(|| Finding::certain(Verdict::Refused, reasons.join(", and ")))
 }
 
-/// Ends the account's waits, and judges it.
-pub fn judge(account: &mut Account, evidence: &Evidence<'_>) -> Finding {
-    account.note_losses(evidence.connection.losses);
-    let has_both_sides = evidence.connection.seen == [true; 2];
-    let unanswered = account.unanswered();
-    let final_wait = account.stop_waiting(evidence.end, evidence.stall);
-    if !has_both_sides {
-        (account.longest_wait, account.stalls) = Default::default();
-    }
-    let (verdict, reason) = decide(account, evidence, unanswered, final_wait)
-        .map_or((Verdict::Flowing, None), |(verdict, reason)| (verdict, Some(reason)));
-    if let (Verdict::Withholding, Some(wait), Some(end)) = (verdict, final_wait, evidence.end) {
-        account.stalls.add(end - wait, end);
-    }
-    Finding { verdict, reason, unanswered: has_both_sides.then_some(unanswered) }
+fn past_stall(account: &Account, evidence: &Evidence<'_>, next: Option<&str>) -> Option<Finding> {
+    let wait = account.longest_wait.filter(|&wait| wait >= evidence.stall)?;
+    let then = next.map_or("that stall is over".into(), |next| format!("later, {next}"));
+    let reason = format!("a request waited for {}; {then}", duration(wait));
+    Some(Finding { is_moving: true, ..Finding::certain(Verdict::Withholding, reason) })
 }
 
-/// `None` if credit flows.
-fn decide(
-    account: &Account,
-    evidence: &Evidence<'_>,
-    unanswered: i64,
-    final_wait: Option<Time>,
-) -> Option<(Verdict, String)> {
-    let &Account { requested, granted, refused, spent, refusals, .. } = account;
-    let unknown = |reason: &str| Some((Verdict::Unknown, reason.into()));
-    let withholding = |reason| Some((Verdict::Withholding, reason));
-
-    if refusals > 0 {
-        let plural = if refusals == 1 { "" } else { "s" };
-        let reason = format!("{refusals} request{plural} for {refused} bytes in all got a refusal");
-        return Some((Verdict::Refused, reason));
-    }
-    if evidence.is_complete && requested == 0 && granted == 0 && spent > 0 {
-        return Some((Verdict::WithoutCredit, format!("it sent {spent} bytes and never asked")));
-    }
-    match evidence.connection.seen {
-        [_, false] => return unknown("the broker's side is not in the input"),
-        [false, _] => return unknown("the client's side is not in the input"),
-        _ if evidence.has_bad_frames && unanswered > 0 => {
-            return unknown("a request has no answer, but a bad frame may have been one");
-        }
-        _ => {}
-    }
-
-    let balance = granted.saturating_sub(spent);
-    let is_open = evidence.connection.close_time.is_none();
-    let has_credit = evidence.is_complete && balance >= account.last_cost.max(1);
-    let is_waiting = unanswered > 0 && is_open && !has_credit;
-    let usual = account.mean_wait().unwrap_or(0).saturating_mul(TIMES_USUAL_WAIT);
-    match final_wait {
-        None if unanswered > 0 => {
-            return withholding(format!(
-                "{unanswered} requested bytes have no answer when the input ends"
-            ));
-        }
-        Some(wait)
-            if wait >= evidence.stall || is_waiting && wait >= usual.max(SHORTEST_FINAL_WAIT) =>
-        {
-            let (wait, what) = (duration(wait), if is_open { "capture" } else { "connection" });
-            return withholding(format!(
-                "{unanswered} requested bytes have had no answer for {wait} when the {what} ends"
-            ));
-        }
-        _ => {}
-    }
-    if let Some(wait) = account.longest_wait.filter(|&wait| wait >= evidence.stall) {
-        return withholding(format!("a request waited for {}; that stall is over", duration(wait)));
-    }
-
-    if evidence.is_complete && balance < -account.largest_chunk {
-        return Some((
-            Verdict::WithoutCredit,
-            format!("it sent {spent} bytes on grants of {granted}"),
-        ));
-    }
-    if is_waiting {
-        unknown("the capture ends too soon after a request to tell; capture for longer")
-    } else if account.is_in_doubt {
-        unknown("bytes are missing after the last answer")
+fn overdrawn(account: &Account, evidence: &Evidence<'_>) -> Option<Finding> {
+    let &Account { requested, granted, spent, .. } = account;
+    let reason = if !evidence.is_complete {
+        return None;
     } else if requested == 0 && granted == 0 && spent > 0 {
-        unknown("no request was seen, but the credit may date from a part that is missing")
+        format!("it sent {spent} bytes and never asked")
+    } else if evidence.missing_side().is_none()
+        && granted.saturating_sub(spent) < -account.largest_chunk
+    {
+        format!("it sent {spent} bytes on grants of {granted}")
     } else {
-        None
-    }
+        return None;
+    };
+    Some(Finding::certain(Verdict::WithoutCredit, reason))
+}
+
+/// Why the account can't be said to flow, if so.
+fn doubt(account: &Account, evidence: &Evidence<'_>) -> Option<String> {
+    let request = account.oldest_pending();
+    let is_asking = request.is_some_and(|sent| evidence.session_wait(sent.time).is_going_on());
+    // A session that is being closed has done its work.
+    let call = evidence.oldest_call().filter(|call| call.kind != PacketType::SESS_CLOSE);
+
+    let reason = match evidence.missing_side() {
+        Some(missing) => missing,
+        None if evidence.blemishes.has_bad_frames && (request.is_some() || call.is_some()) => {
+            "a request has no answer, but a bad frame may have been one"
+        }
+        None if evidence.is_dropped() => "the broker closed the connection",
+        None if evidence.blemishes.omissions.contains(&Omission::SendVersion) => {
+            "its sends can't be read without --protocol-version"
+        }
+        None if is_asking => "the capture ends before a request for credit could be answered",
+        None if account.is_in_doubt => "bytes are missing after the last answer",
+        None if account.granted == 0 && account.spent == 0 => "it gave up before it got any credit",
+        None if account.spent == 0 => "it has credit, but no send was seen",
+        None if account.granted == 0 && !account.has_accepted_send => {
+            "no request was seen, but the credit may date from a part that is missing"
+        }
+        None => return call.and_then(|call| evidence.hang(call)).map(|(_, reason)| reason),
+    };
+    Some(reason.into())
 }

@@ -6,7 +6,7 @@ use pcap_parser::{
     traits::PcapNGPacketBlock,
 };
 
-use super::{Input, Observer, SECOND, Time, link, tcp::Connections};
+use super::{Input, Observer, SECOND, Time, link, pipe::Watch, tcp::Connections};
 
 /// Also the limit on a record. tcpdump's largest is a quarter of it.
 const BUFFER_SIZE: usize = 1 << 20;
@@ -32,6 +32,7 @@ pub fn read(
     // The parser wants the whole header from its first read, which a pipe doesn't promise.
     let header_size = header_size(input.peek(PCAP_HEADER_SIZE)?);
     input.peek(header_size)?;
+    let mut watch = input.pipe.take().map(Watch::new);
     let (name, reader) = input.into_reader();
     let mut reader = create_reader(BUFFER_SIZE, reader)
         .map_err(|_| anyhow!("{name}: the capture's header is damaged or cut off"))?;
@@ -57,6 +58,14 @@ pub fn read(
             }
             Err(PcapError::Incomplete(_)) if !is_full => {
                 observer.pause()?;
+                if let Some(watch) = &mut watch {
+                    // A writer that stops inside a record is holding bytes back.
+                    let is_between_records = reader.data().is_empty();
+                    watch.await_bytes(|silence| {
+                        connections.tick(if is_between_records { silence } else { 0 }, observer)?;
+                        observer.pause()
+                    })?;
+                }
                 if reader.refill().is_err() {
                     bail!("cannot read {name} past byte {}", reader.consumed());
                 }

@@ -100,11 +100,19 @@ impl Flow {
         time: Option<Time>,
         observer: &mut impl Observer,
     ) -> io::Result<()> {
-        self.conversation.connection.seen[side as usize] = true;
+        let connection = &mut self.conversation.connection;
+        connection.seen[side as usize] = true;
+        if segment.rst || segment.fin {
+            connection.closed.get_or_insert((side, time));
+        }
         if segment.rst {
-            self.close(time);
+            self.is_closed = true;
             return Ok(());
         }
+        connection.is_snapped[side as usize] |= segment.missing > 0;
+        let since = &mut connection.not_reading_since[side as usize];
+        *since = since.or(time).filter(|_| segment.is_window_full);
+
         let sequence = segment.sequence.wrapping_add(segment.syn.into());
         if segment.syn {
             self.open(side, sequence);
@@ -117,6 +125,7 @@ impl Flow {
         let follows = segment.acknowledgement.and_then(|number| other.offset(number));
         let follows = follows.map_or(0, |offset| offset.max(0) as u64);
         other.acknowledged = other.acknowledged.max(follows);
+        self.conversation.connection.received[side.other() as usize] = other.acknowledged;
         let is_in_turn = other.has_reached(follows);
 
         let half = &mut self.halves[side as usize];
@@ -136,9 +145,7 @@ impl Flow {
                 Some(new) => self.hold(side, offset, Held { payload: new.into(), follows, time }),
             }
         }
-        if self.halves.iter().all(|half| half.has_fin) {
-            self.close(time);
-        }
+        self.is_closed |= self.halves.iter().all(|half| half.has_fin);
         if self.held_weight > 0 {
             self.release(observer, |flow| flow.held_weight > MAX_HELD || flow.is_overdue(time))?;
         }
@@ -150,12 +157,6 @@ impl Flow {
         if half.origin.is_none() {
             half.origin = Some(origin);
             self.conversation.expect_opening(side);
-        }
-    }
-
-    fn close(&mut self, time: Option<Time>) {
-        if !std::mem::replace(&mut self.is_closed, true) {
-            self.conversation.connection.close_time = time;
         }
     }
 
@@ -237,6 +238,14 @@ impl Flow {
         let size = offset.saturating_sub(half.next);
         half.next += size;
         if size == 0 { Ok(()) } else { self.conversation.gap(side, size, observer) }
+    }
+
+    /// Tells the observer the time, unless bytes that it hasn't seen may yet change the picture.
+    pub fn tick(&mut self, now: Time, observer: &mut impl Observer) -> io::Result<()> {
+        self.release(observer, |flow| flow.is_overdue(Some(now)))?;
+        let is_told = self.held_weight == 0
+            && self.halves.iter().all(|half| half.has_reached(half.acknowledged));
+        if is_told { observer.tick(&self.conversation.connection, now) } else { Ok(()) }
     }
 
     /// Gives up all its memory.

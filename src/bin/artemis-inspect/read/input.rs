@@ -4,18 +4,24 @@ use std::io::{Cursor, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Observer, Settings, capture, raw, tcp::Connections};
+use super::{Observer, Pipe, Settings, capture, raw, tcp::Connections};
 
 /// A file or a pipe, whose first bytes can be looked at before it is read.
 pub struct Input {
     pub(super) name: String,
     head: Vec<u8>,
     rest: Box<dyn Read + Send>,
+    pub(super) pipe: Option<Pipe>,
 }
 
 impl Input {
     pub fn new(name: String, reader: impl Read + Send + 'static) -> Self {
-        Self { name, head: Vec::new(), rest: Box::new(reader) }
+        Self { name, head: Vec::new(), rest: Box::new(reader), pipe: None }
+    }
+
+    /// Its bytes come straight from `pipe`, so a silence there is a silence on the wire.
+    pub fn live(self, pipe: Option<Pipe>) -> Self {
+        Self { pipe, ..self }
     }
 
     /// At least the first `size` bytes, unless the input is shorter.
@@ -33,7 +39,7 @@ impl Input {
 
     fn is_capture(&mut self) -> Result<bool> {
         let tool = match self.peek(4)? {
-            [0x1f, 0x8b, ..] => "gzip",
+            [b'B', b'Z', b'h', ..] => "bzip2",
             [0x28, 0xb5, 0x2f, 0xfd, ..] => "zstd",
             [0xfd, b'7', b'z', b'X', ..] => "xz",
             head => return Ok(capture::has_magic(head)),
@@ -60,7 +66,7 @@ pub fn read(
         });
         // A bad file doesn't void the ones before it.
         connections.end_all(observer)?;
-        return outcome.and_then(|()| connections.expect_traffic());
+        return outcome.and_then(|()| Ok(connections.expect_traffic()?));
     }
 
     let Some(mut second) = inputs.next().transpose()? else {

@@ -17,6 +17,7 @@ pub struct Segment<'a> {
     pub syn: bool,
     pub fin: bool,
     pub rst: bool,
+    pub is_window_full: bool,
     pub payload: &'a [u8],
     /// How much more payload there was than the capture kept.
     pub missing: u32,
@@ -80,6 +81,7 @@ fn tcp<'a>(packet: &LaxSlicedPacket<'a>, cut: u32) -> Option<Segment<'a>> {
         syn: tcp.syn(),
         fin: tcp.fin(),
         rst: tcp.rst(),
+        is_window_full: tcp.window_size() == 0,
         payload: tcp.payload(),
         missing: if packet.ip_payload()?.incomplete { cut } else { 0 },
     })

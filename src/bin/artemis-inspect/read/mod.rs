@@ -8,6 +8,7 @@ mod flow;
 pub mod hex;
 mod input;
 mod link;
+mod pipe;
 mod raw;
 mod stream;
 mod tcp;
@@ -16,6 +17,8 @@ use std::{fmt::Display, io, net::SocketAddr};
 
 use artemis_core_codec::{Frame, Version};
 pub use input::{Input, read};
+pub use pipe::Pipe;
+pub use tcp::NoTraffic;
 
 /// Microseconds since the epoch.
 pub type Time = u64;
@@ -70,9 +73,15 @@ pub struct Connection {
     pub seen: [bool; 2],
     /// How often frames of that side may have been missed.
     pub losses: [u64; 2],
+    /// Whether the snapshot length cut packets of that side.
+    pub is_snapped: [bool; 2],
+    /// How much of that side's stream the other's host has acknowledged.
+    pub received: [u64; 2],
+    /// Since when that side's TCP window has been full, because it doesn't read its socket.
+    pub not_reading_since: [Option<Time>; 2],
     pub first_time: Option<Time>,
-    /// When TCP closed it.
-    pub close_time: Option<Time>,
+    /// Who was the first to close it, and when.
+    pub closed: Option<(Side, Option<Time>)>,
 }
 
 /// Where in the input something happened.
@@ -102,4 +111,9 @@ pub trait Observer {
 
     /// The reader may have to wait for input, so this is the time to flush.
     fn pause(&mut self) -> io::Result<()>;
+
+    /// In a live capture, this connection has been told of in full up to `now`.
+    fn tick(&mut self, _connection: &Connection, _now: Time) -> io::Result<()> {
+        Ok(())
+    }
 }

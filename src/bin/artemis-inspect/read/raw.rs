@@ -56,7 +56,7 @@ pub fn read_pair(
 }
 
 fn connection() -> Connection {
-    Connection { number: 1, ..Connection::default() }
+    Connection { number: 1, received: [u64::MAX; 2], ..Connection::default() }
 }
 
 /// Names what people give by mistake, which would otherwise show only as a bad length.

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use anyhow::{Result, ensure};
 use hashlink::LinkedHashMap;
 
 use super::{
@@ -14,20 +13,28 @@ const MAX_CONNECTIONS: usize = 10_000;
 /// For unfinished frames and segments out of order, over all connections.
 const MAX_BUFFERED: usize = 16 << 20;
 
+/// The captures could be read, but hold nothing for these ports.
+#[derive(Debug, thiserror::Error)]
+#[error("the capture has no TCP data on port {0}")]
+pub struct NoTraffic(String);
+
 pub struct Connections<'a> {
     settings: &'a Settings,
     /// In the order to forget them: those closed, then those silent for longest.
     flows: LinkedHashMap<Endpoints, Box<Flow>>,
     opened: u64,
     buffered: usize,
+    /// The time of the latest packet.
     now: Option<Time>,
+    /// How much longer a live capture is known to have run, without a packet.
+    silence: Time,
     has_traffic: bool,
 }
 
 impl<'a> Connections<'a> {
     pub fn new(settings: &'a Settings) -> Self {
         let flows = LinkedHashMap::new();
-        Self { settings, flows, opened: 0, buffered: 0, now: None, has_traffic: false }
+        Self { settings, flows, opened: 0, buffered: 0, now: None, silence: 0, has_traffic: false }
     }
 
     /// Connections carry on into the next file, as tcpdump -C writes them, unless time goes back.
@@ -48,6 +55,23 @@ impl<'a> Connections<'a> {
     /// Any packet shows that the capture was still running.
     pub fn advance_clock(&mut self, time: Option<Time>) {
         self.now = self.now.max(time);
+        self.silence = 0;
+    }
+
+    /// In a live capture, no packet has followed the latest for `silence`.
+    pub fn tick(&mut self, silence: Time, observer: &mut impl Observer) -> io::Result<()> {
+        self.silence = silence;
+        let Some(now) = self.clock() else { return Ok(()) };
+        for flow in self.flows.values_mut() {
+            self.buffered -= flow.buffered();
+            flow.tick(now, observer)?;
+            self.buffered += flow.buffered();
+        }
+        Ok(())
+    }
+
+    fn clock(&self) -> Option<Time> {
+        self.now.map(|now| now.saturating_add(self.silence))
     }
 
     pub fn wants(&self, segment: &Segment<'_>) -> bool {
@@ -142,7 +166,7 @@ impl<'a> Connections<'a> {
 
     fn end(&mut self, flow: Box<Flow>, observer: &mut impl Observer) -> io::Result<()> {
         self.buffered -= flow.buffered();
-        flow.end(self.now, observer)
+        flow.end(self.clock(), observer)
     }
 
     pub fn end_all(&mut self, observer: &mut impl Observer) -> io::Result<()> {
@@ -151,13 +175,8 @@ impl<'a> Connections<'a> {
         flows.into_iter().try_for_each(|flow| self.end(flow, observer))
     }
 
-    pub fn expect_traffic(&self) -> Result<()> {
+    pub fn expect_traffic(&self) -> Result<(), NoTraffic> {
         let ports: Vec<_> = self.settings.ports.iter().map(u16::to_string).collect();
-        ensure!(
-            self.has_traffic,
-            "the capture has no TCP data on port {}; if the broker listens on another, give --port",
-            ports.join(" or ")
-        );
-        Ok(())
+        if self.has_traffic { Ok(()) } else { Err(NoTraffic(ports.join(" or "))) }
     }
 }
