@@ -120,6 +120,9 @@ pub enum Problem {
     /// A byte that selects a type has no meaning.
     #[error("{0} is not a known type tag")]
     UnknownTag(i8),
+    /// The name of a Java class selects a layout, and is none that Artemis has.
+    #[error("it names an unknown Java class")]
+    UnknownClass,
     /// Text is not in Artemis's UTF form.
     #[error("the text is not in Artemis's UTF form")]
     BadText,
@@ -154,6 +157,16 @@ pub enum EncodeError {
     /// The packet or its layout depends on the protocol version, and none was given.
     #[error("{0} depends on the protocol version, which is not known")]
     VersionUnknown(PacketType),
+    /// A field is narrower at the connection's version, and its value doesn't fit.
+    #[error("`{field}` of {packet_type} is too large for protocol version {version}")]
+    OutOfRange {
+        /// The packet's type.
+        packet_type: PacketType,
+        /// The field.
+        field: &'static str,
+        /// The version given.
+        version: Version,
+    },
     /// The frame would be larger than the 2 GiB that its length prefix can express.
     #[error("{packet_type} would take {size} bytes, more than a frame can hold")]
     TooLarge {

@@ -89,7 +89,7 @@ open_enum! {
         REMOVE_PRODUCER = -21,
         SESS_BINDINGQUERY_RESP_V5 = -22,
 
-        // Between brokers: named, never decoded
+        // Between brokers
         REPLICATION_RESPONSE = 90,
         REPLICATION_APPEND = 91,
         REPLICATION_APPEND_TX = 92,

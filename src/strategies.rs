@@ -17,13 +17,26 @@ use proptest::{collection::vec, option, prelude::*, sample::select, strategy::Un
 use crate::{
     Packet, PacketType, Version,
     message::{Headers, Message, MessageType, Properties, PropertiesBuilder, Value},
+    packet::Sender,
     types::*,
+    wire::Write,
 };
 
 /// Any client–broker packet that `version` has. Fields that it lacks have their defaults, and tail
 /// groups are cut at random.
 pub fn packet(version: Version) -> impl Strategy<Value = Packet> {
-    let exists = |named: &&PacketType| named.role().is_some_and(|role| role.since <= Some(version));
+    packet_where(version, |sender| sender != Sender::BetweenBrokers)
+}
+
+/// As [`packet`], of the types that pass between brokers.
+pub fn packet_between_brokers(version: Version) -> impl Strategy<Value = Packet> {
+    packet_where(version, |sender| sender == Sender::BetweenBrokers)
+}
+
+fn packet_where(version: Version, wanted: fn(Sender) -> bool) -> impl Strategy<Value = Packet> {
+    let exists = |named: &&PacketType| {
+        named.role().is_some_and(|role| wanted(role.sender) && role.since <= Some(version))
+    };
     Union::new(PacketType::NAMED.iter().filter(exists).map(|&named| packet_of(named, version)))
 }
 
@@ -98,6 +111,14 @@ pub(crate) fn tail_cut() -> BoxedStrategy<u8> {
     prop_oneof![Just(u8::MAX), 0..2_u8, 0..8_u8].boxed()
 }
 
+/// Nests values in pairs, since proptest's tuples stop at twelve.
+macro_rules! pairs {
+    ($last:tt) => { $last };
+    ($first:tt $($more:tt)+) => { ($first, pairs!($($more)+)) };
+}
+
+pub(crate) use pairs;
+
 /// The strategy for a field of this type.
 pub(crate) trait Generate: Sized + core::fmt::Debug + 'static {
     fn strategy(version: Version) -> BoxedStrategy<Self>;
@@ -130,6 +151,8 @@ fn list_of<T: Generate, L: FromIterator<T> + core::fmt::Debug>() -> impl Strateg
 
 generate! {
     bool => any::<bool>();
+    i8 => any::<i8>();
+    f64 => prop_oneof![Just(1.0), -1e9..1e9];
     i32 => prop_oneof![any::<i32>(), -2..3];
     i64 => prop_oneof![any::<i64>(), -2..3_i64];
     Version => version();
@@ -179,4 +202,59 @@ generate! {
         }
     );
     Message => (of(), of()).prop_map(|(body, headers)| Message { body, headers });
+}
+
+// The values between brokers.
+generate! {
+    RecordId => of().prop_map(RecordId);
+    TransactionId => of().prop_map(TransactionId);
+    Journal => select(Journal::NAMED);
+    BackupProblem => select(BackupProblem::NAMED);
+    JournalOperation => select(&[JournalOperation::Update, JournalOperation::Add, JournalOperation::Event][..]);
+    UpdateFlag => of().prop_map(UpdateFlag);
+    StopMode => select(&[StopMode::Stop, StopMode::FailOver][..]);
+    SyncKind => select(&[
+        SyncKind::Bindings, SyncKind::Messages, SyncKind::LargeMessages, SyncKind::ActivationSequence,
+    ][..]);
+    FileKind => prop_oneof![
+        of().prop_map(FileKind::Journal),
+        of().prop_map(FileKind::Page),
+        Just(FileKind::LargeMessage),
+    ];
+    Vote => prop_oneof![
+        of().prop_map(|ballot: FailoverBallot| Ballot::Failover(ballot).into()),
+        of().prop_map(|ballot: BackupBallot| Ballot::Backup(ballot).into()),
+        (of(), of()).prop_map(|(handler, content)| Vote { handler, content }),
+    ];
+    Policy => prop_oneof![
+        of().prop_map(Policy::Addresses),
+        of().prop_map(Policy::Queues),
+        of().prop_map(Policy::Set),
+    ];
+    FederationLink => of().prop_map(|settings: LinkSettings| settings.into());
+    Ids => list_of::<i64, _>();
+    Strings => list_of::<JavaString, _>();
+    Policies => list_of::<Policy, _>();
+    QueueMatches => list_of::<QueueMatch, _>();
+    Transformers => list_of::<Transformer, _>();
+    TransformerProperties => list_of::<TransformerProperty, _>();
+}
+
+/// A large core message: the one kind whose stored form is any bytes after their length.
+impl Generate for PagedMessage {
+    fn strategy(version: Version) -> BoxedStrategy<Self> {
+        const LARGE: i8 = 1;
+        let parts = (of::<TransactionId>(), of::<Payload>(), of::<Ids>(), simple_string());
+        let paged = parts.prop_map(move |(transaction, stored, queues, address)| {
+            let mut bytes = Vec::new();
+            transaction.write(&mut bytes);
+            stored.write_tagged(LARGE, &mut bytes);
+            queues.write(&mut bytes);
+            if version >= Version::LONG_PAGE_NUMBERS {
+                Some(address).write(&mut bytes);
+            }
+            Self(Payload(bytes.into()))
+        });
+        paged.boxed()
+    }
 }

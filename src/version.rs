@@ -16,6 +16,8 @@ use core::fmt;
 /// | 134 | 2.28 | Producer ids |
 /// | 135 | 2.29 | Routing types in the binding reply |
 /// | 133, 136 | 2.24, 2.37 | Nothing |
+///
+/// Between brokers, 131 added a journal operation and 133 widened page numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Version(pub i32);
@@ -32,6 +34,9 @@ impl Version {
     pub(crate) const CORRELATION_IDS: Self = Self(130);
     /// Commits do too.
     pub(crate) const COMMIT_IDS: Self = Self(132);
+    /// Page numbers take eight bytes, and a paged message names its address.
+    #[cfg(feature = "proptest")]
+    pub(crate) const LONG_PAGE_NUMBERS: Self = Self(133);
     /// Producers are announced, and sends name theirs.
     pub(crate) const PRODUCER_IDS: Self = Self(134);
 }

@@ -7,6 +7,8 @@
 //! | `[since 130]` | from that version on |
 //! | `[unless flag]` | if that earlier field is false |
 //! | `[tail 2]` | if any byte remains where that group of fields starts |
+//! | `[tail 1 if test]` | likewise if `test` holds of the earlier fields, and otherwise always |
+//! | `[below 133 as i32]` | always, but as that other type below that version |
 //! | `[rest size]` | always, and takes all but the last `size(version)` bytes |
 //!
 //! A field with `= default` gets a setter and reads as that default when absent. The others are the
@@ -60,13 +62,6 @@ macro_rules! constructor {
     };
 }
 
-/// Nests values in pairs, since proptest's tuples stop at twelve.
-#[cfg(feature = "proptest")]
-macro_rules! pairs {
-    ($last:tt) => { $last };
-    ($first:tt $($more:tt)+) => { ($first, pairs!($($more)+)) };
-}
-
 macro_rules! packets {
     ($(
         $(#[$meta:meta])*
@@ -74,7 +69,8 @@ macro_rules! packets {
         $(-> $reply:ident $(if $asks:ident)?)? {$(
             $(#[$field_meta:meta])*
             $field:ident: $ty:ty
-            $([rest $trailer:expr])? $([since $since:literal])? $([unless $flag:ident])? $([tail $group:literal])?
+            $([rest $trailer:expr])? $([since $since:literal])? $([unless $flag:ident])?
+            $([tail $group:literal $(if $optional:expr)?])? $([below $widened:literal as $narrow:ty])?
             $(= $default:expr)?,
         )*}
     )*) => {$(pastey::paste! {
@@ -91,6 +87,7 @@ macro_rules! packets {
                 $(#[doc = concat!("\n\nOn the wire from version ", $since, ".")])?
                 $(#[doc = concat!("\n\nOn the wire unless `", stringify!($flag), "` is true.")])?
                 $(#[doc = concat!("\n\nIn tail group ", $group, ", which older peers leave out.")])?
+                $(#[doc = concat!("\n\nNarrower on the wire below version ", $widened, ".")])?
                 pub $field: $ty,
             )*
             /// How the packet ended on the wire.
@@ -124,7 +121,7 @@ macro_rules! packets {
         impl<B: Storage> $name<B> {
             pub(super) const ROLE: Role = Role {
                 layout_depends_on_version: false
-                    $($(|| $since > 0)? $(|| {let _ = $trailer; <$ty>::DEPENDS_ON_VERSION})?)*,
+                    $($(|| $since > 0)? $(|| $widened > 0)? $(|| {let _ = $trailer; <$ty>::DEPENDS_ON_VERSION})?)*,
                 $(reply: Some(PacketType::$reply),)?
                 ..$role
             };
@@ -146,10 +143,17 @@ macro_rules! packets {
                     let present = true
                         $(&& version >= Version($since))?
                         $(&& is_false($flag))?
-                        $(&& groups.has($group, &reader))?;
+                        $(&& (groups.has($group, &reader) $(|| is_false($optional))?))?;
                     let name = stringify!($field);
                     let $field = either!(
-                        [$(reader.field_before(name, $trailer(version), version)?)?]
+                        [
+                            $(reader.field_before(name, $trailer(version), version)?)?
+                            $(if version < Version($widened) {
+                                reader.field::<$narrow>(name)?.into()
+                            } else {
+                                reader.field(name)?
+                            })?
+                        ]
                         either!([$(if present { reader.field(name)? } else { $default })?] reader.field(name)?)
                     );
                 )*
@@ -176,6 +180,14 @@ macro_rules! packets {
                 Some(Self::ROLE)
             }
 
+            #[inline]
+            fn too_large_for(&self, version: Version) -> Option<&'static str> {
+                $($(if version < Version($widened) && self.$field.narrow().is_none() {
+                    return Some(stringify!($field));
+                })?)*
+                None
+            }
+
             // Inlined into the count of its bytes, most of it folds to a constant.
             #[inline(always)]
             fn write_payload(&self, version: Version, sink: &mut impl Sink) {
@@ -184,7 +196,16 @@ macro_rules! packets {
                     $($(.max($group * u8::from(self.$field != <$ty>::default())))?)*;
                 $(
                     if true $(&& version >= Version($since))? $(&& !self.$flag)? $(&& $group <= groups)? {
-                        either!([$({let _ = $trailer; self.$field.write_rest(version, sink)})?] self.$field.write(sink));
+                        either!(
+                            [
+                                $({let _ = $trailer; self.$field.write_rest(version, sink)})?
+                                $(match self.$field.narrow().filter(|_| version < Version($widened)) {
+                                    Some(narrow) => <$narrow>::write(&narrow, sink),
+                                    None => self.$field.write(sink),
+                                })?
+                            ]
+                            self.$field.write(sink)
+                        );
                     }
                 )*
                 // Artemis finds the fields after a message from the frame's end, so nothing may follow.
@@ -206,14 +227,20 @@ macro_rules! packets {
             fn strategy(version: Version) -> BoxedStrategy<Self> {
                 #[allow(dead_code, reason = "not every packet has a field with storage")]
                 type B = Bytes;
-                let values = pairs!($((<$ty>::strategy(version)))* (tail_cut()));
+                let values = pairs!($(({
+                    let values = <$ty>::strategy(version);
+                    $(let narrow = <$narrow>::strategy(version).prop_map_into().boxed();
+                    let values = if version < Version($widened) { narrow } else { values };)?
+                    values
+                }))* (tail_cut()));
                 values.prop_map(move |pairs!($($field)* cut)| {
+                    // No peer reads a packet that is cut at a conditional tail.
                     let mut complete = true;
                     $(
                         let present = true
                             $(&& version >= Version($since))?
                             $(&& !$flag)?
-                            $(&& { complete &= $group <= cut; complete })?;
+                            $(&& { complete &= $group <= cut $(|| {let _ = $optional; true})?; complete })?;
                         $(let $field = if present { $field } else { $default };)?
                     )*
                     let cut_short = Trailing { groups: cut, ..Trailing::default() };
@@ -233,7 +260,7 @@ pub(super) mod prelude {
     pub(crate) use proptest::strategy::{BoxedStrategy, Strategy};
 
     #[cfg(feature = "proptest")]
-    pub(crate) use crate::strategies::{Generate, tail_cut};
+    pub(crate) use crate::strategies::{Generate, pairs, tail_cut};
     pub(in crate::packet) use crate::{
         PacketType, Storage, Version,
         packet::{
@@ -244,7 +271,7 @@ pub(super) mod prelude {
         },
         storage::with_storage,
         types::*,
-        wire::{Fault, Reader, Sink, Write},
+        wire::{Fault, Narrow, Reader, Sink, Write},
     };
 }
 

@@ -31,7 +31,8 @@ pub trait Encode: Layout {
     /// The exact size of the frame, length prefix included.
     ///
     /// # Errors
-    /// If the version lacks this packet, or is needed and unknown, or the frame would pass 2 GiB.
+    /// If the version lacks this packet or room for one of its values, or is needed and unknown, or
+    /// the frame would pass 2 GiB.
     #[inline]
     fn encoded_len(&self, version: impl Into<Option<Version>>) -> Result<usize, EncodeError> {
         plan(self, version.into()).map(|(size, _)| size)
@@ -60,8 +61,8 @@ pub trait Encode: Layout {
 
     /// The frame as head, body and trailer, for a vectored write that doesn't copy the body.
     ///
-    /// The body is that of a message or chunk, and empty for other packets. The head and trailer are
-    /// written to `scratch`, in place of what it held.
+    /// The body is a message's, a chunk or replicated data, and empty for other packets. The head and
+    /// trailer are written to `scratch`, in place of what it held.
     ///
     /// # Errors
     /// As [`encoded_len`](Self::encoded_len).
@@ -86,6 +87,12 @@ pub trait Encode: Layout {
 pub trait Layout {
     /// `None` for a raw packet.
     fn role(&self) -> Option<Role>;
+
+    /// A field whose value the layout of `version` has no room for.
+    #[inline]
+    fn too_large_for(&self, _version: Version) -> Option<&'static str> {
+        None
+    }
 
     fn write_payload(&self, version: Version, sink: &mut impl Sink);
 
@@ -121,6 +128,9 @@ fn plan<P: Encode + ?Sized>(
         // Where the layout never changed, any version will do.
         (version, _) => version.unwrap_or(Version::LATEST),
     };
+    if let Some(field) = packet.too_large_for(version) {
+        return Err(EncodeError::OutOfRange { packet_type, field, version });
+    }
     let size = frame_size(packet, version);
     if size > MAX_SIZE {
         rarely();

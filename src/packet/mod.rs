@@ -1,4 +1,5 @@
-//! The 81 packets that clients and brokers exchange, one struct for each type code.
+//! All 108 packets, one struct for each type code: 81 between clients and brokers, and 27 between
+//! brokers.
 //!
 //! A struct's fields are in wire order, and each field's type says how it is encoded:
 //!
@@ -8,10 +9,10 @@
 //! | `bool` | one byte: `FF` or `00`; any other byte reads as true |
 //! | `Option<T>` | `00`, or a marker (`01` for strings, else `FF`) and the value |
 //! | `Option<RoutingType>`, `Option<DisconnectReason>` | one byte, -1 for `None` |
-//! | `Option<CorrelationId>` | no marker: it is there if eight bytes remain |
+//! | `Option<CorrelationId>`, `Option<RecordId>` | no marker: it is there if eight bytes remain |
 //! | `Payload` | an i32 length and the bytes |
 //! | lists | an i32 count and the items |
-//! | `Message`, `Headers` | whatever the packet's other fields leave of the frame |
+//! | `Message`, `Headers`, `Vote`, `PagedMessage` | whatever the packet's other fields leave of the frame |
 //!
 //! Strings and the other [types](crate::types) describe their own encoding. Packets travel on their
 //! session's channel unless they say otherwise.
@@ -41,12 +42,14 @@ mod registry;
 mod raw;
 mod role;
 
+mod cluster;
 mod connection;
 mod consume;
 mod credit;
 mod produce;
 mod query;
 mod queue;
+mod replication;
 mod reply;
 mod session;
 mod topology;
@@ -81,4 +84,11 @@ registry! {
     xa: XaStart, XaEnd, XaCommit, XaPrepare, XaRollback, XaJoin, XaSuspend, XaResume,
         XaForget, XaFailed, XaGetInDoubt, XaSetTimeout, XaGetTimeout, XaResponse,
         XaInDoubtResponse, XaSetTimeoutResponse, XaGetTimeoutResponse;
+    cluster: ClusterConnect, ClusterConnectResponse, AnnounceNode, AnnounceScaleDown, RegisterBackup,
+        BackupRefusal, BackupRequest, BackupResponse, QuorumVote, QuorumVoteResponse,
+        FederationConnect;
+    replication: ReplicateAppend, ReplicateAppendTx, ReplicateDelete, ReplicateDeleteTx,
+        ReplicatePrepare, ReplicateCommit, ReplicatePageWrite, ReplicatePageEvent,
+        ReplicateLargeBegin, ReplicateLargeWrite, ReplicateLargeEnd, SyncStep, SyncFile,
+        PrimaryStopping, ReplicationResponse, ReplicationResponseV2;
 }

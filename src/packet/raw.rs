@@ -1,14 +1,13 @@
 use super::{Packet, declare::prelude::*};
 use crate::{Frame, frame::payload};
 
-/// A packet that this crate doesn't decode: one between brokers, or of an unknown type. It encodes
-/// to the bytes that it came from.
+/// A packet of a type that this crate doesn't know. It encodes to the bytes that it came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(bound = ""))]
 pub struct Raw<B: Storage = Bytes> {
     /// The frame's type.
     pub packet_type: PacketType,
-    /// Everything after the header. It may hold a cluster's password.
+    /// Everything after the header. It may hold a password.
     pub payload: Payload<B>,
 }
 

@@ -16,7 +16,7 @@ macro_rules! registry {
                 #[doc = concat!("See [`", stringify!($name), "`].")]
                 $name($name<B>),
             )*
-            /// A packet between brokers, or of an unknown type.
+            /// A packet of an unknown type.
             Raw(Raw<B>),
         }
 
@@ -69,8 +69,7 @@ macro_rules! registry {
         }
 
         impl PacketType {
-            /// Who sends this type and when, or `None` unless it is a packet between a client and a
-            /// broker.
+            /// Who sends this type and when, or `None` if the type is unknown.
             #[inline]
             pub const fn role(self) -> Option<Role> {
                 match self {
@@ -122,6 +121,10 @@ macro_rules! registry {
         impl<B: Storage> Layout for Packet<B> {
             fn role(&self) -> Option<Role> {
                 inside!(self, packet => packet.role())
+            }
+
+            fn too_large_for(&self, version: Version) -> Option<&'static str> {
+                inside!(self, packet => packet.too_large_for(version))
             }
 
             fn write_payload(&self, version: Version, sink: &mut impl Sink) {

@@ -11,6 +11,9 @@ pub enum Sender {
     Broker,
     /// Either end.
     Both,
+    /// A broker, to another broker. Whichever of the two opened the connection, no client sends or
+    /// reads it.
+    BetweenBrokers,
 }
 
 /// The facts about a packet type that its layout doesn't show.
@@ -43,6 +46,8 @@ pub(super) const FROM_CLIENT: Role = Role {
 pub(super) const FROM_BROKER: Role = Role { sender: Sender::Broker, ..FROM_CLIENT };
 pub(super) const FROM_BOTH: Role = Role { sender: Sender::Both, ..FROM_CLIENT };
 pub(super) const RESPONSE: Role = Role { is_response: true, ..FROM_BROKER };
+pub(super) const BETWEEN_BROKERS: Role = Role { sender: Sender::BetweenBrokers, ..FROM_CLIENT };
+pub(super) const BROKERS_RESPONSE: Role = Role { is_response: true, ..BETWEEN_BROKERS };
 
 impl Role {
     pub(super) const fn since(self, version: i32) -> Self {

@@ -38,6 +38,10 @@ ids! {
     MessageId(i64);
     /// Ties a reply to its request. The broker copies it unchanged.
     CorrelationId(i64);
+    /// A record in a broker's journal.
+    RecordId(i64);
+    /// A transaction in a broker's journal.
+    TransactionId(i64);
 }
 
 transparent!(ExceptionCode);
@@ -48,6 +52,12 @@ impl ChannelId {
     pub const PING: Self = Self(0);
     /// Carries the requests that create and reattach sessions.
     pub const CONTROL: Self = Self(1);
+    /// Carries a primary's data to its backup.
+    pub const REPLICATION: Self = Self(2);
+    /// Carries what the nodes of a cluster ask of each other.
+    pub const CLUSTER: Self = Self(3);
+    /// Carries requests to federate.
+    pub const FEDERATION: Self = Self(4);
     /// The lowest id that a session may take.
     pub const FIRST_SESSION: Self = Self(10);
 }
@@ -58,25 +68,31 @@ impl CorrelationId {
     pub const NONE: Self = Self(-1);
 }
 
-/// Has no marker: it is there if there is room for it.
-impl Parse<'_> for Option<CorrelationId> {
-    #[inline]
-    fn parse(input: &[u8]) -> Parsed<'_, Self> {
-        if input.len() < size_of::<i64>() {
-            return Ok((input, None));
+/// These have no marker: they are there if there is room for them.
+macro_rules! optional_by_room {
+    ($($name:ident),*) => {$(
+        impl Parse<'_> for Option<$name> {
+            #[inline]
+            fn parse(input: &[u8]) -> Parsed<'_, Self> {
+                if input.len() < size_of::<$name>() {
+                    return Ok((input, None));
+                }
+                parse_as(input, Some)
+            }
         }
-        parse_as(input, Some)
-    }
+
+        impl Write for Option<$name> {
+            #[inline]
+            fn write(&self, sink: &mut impl Sink) {
+                if let Some(id) = self {
+                    id.write(sink);
+                }
+            }
+        }
+    )*};
 }
 
-impl Write for Option<CorrelationId> {
-    #[inline]
-    fn write(&self, sink: &mut impl Sink) {
-        if let Some(id) = self {
-            id.write(sink);
-        }
-    }
-}
+optional_by_room!(CorrelationId, RecordId);
 
 /// The sender's own id for a message: a UUID, which JMS shows as the message id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,7 +5,7 @@ use core::iter;
 
 use bytes::Bytes;
 
-use super::SimpleString;
+use super::{JavaString, SimpleString};
 use crate::{
     Storage,
     wire::{Parse, Parsed, Sink, Write, count, items, write_length},
@@ -133,4 +133,14 @@ pub(super) use list;
 list! {
     /// A list of queue names.
     Names yields SimpleString<&[u8]>, collects SimpleString<C> where C: Storage
+}
+
+list! {
+    /// A list of Java strings.
+    Strings yields JavaString<&[u8]>, collects JavaString<C> where C: Storage
+}
+
+list! {
+    /// A list of numbers that name files.
+    Ids yields i64, collects i64
 }

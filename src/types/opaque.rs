@@ -77,7 +77,7 @@ impl<T: Write> Write for Secret<T> {
     }
 }
 
-/// A message body, or a chunk of one. `Debug` and `Serialize` show only its length.
+/// A message body, a chunk of one, or replicated data. `Debug` and `Serialize` show only its length.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Payload<B: Storage = Bytes>(pub B);
 

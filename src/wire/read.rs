@@ -94,6 +94,12 @@ pub fn parse_as<'a, A: Parse<'a>, T>(input: &'a [u8], convert: impl Fn(A) -> T) 
     A::parse.map(convert).parse(input)
 }
 
+/// Parses a `T`, and names it if that fails.
+#[inline]
+pub fn named<'a, T: Parse<'a>>(input: &'a [u8], name: &'static str) -> Parsed<'a, T> {
+    T::parse(input).map_err(|error| error.map(|fault| fault.in_field(name)))
+}
+
 impl<const N: usize> Parse<'_> for [u8; N] {
     #[inline]
     fn parse(input: &[u8]) -> Parsed<'_, Self> {

@@ -97,6 +97,23 @@ pub trait WriteRest {
     }
 }
 
+/// A value that older versions write as a smaller type.
+pub trait Narrow {
+    type Older: Write;
+
+    /// `None` if the value doesn't fit.
+    fn narrow(&self) -> Option<Self::Older>;
+}
+
+impl Narrow for i64 {
+    type Older = i32;
+
+    #[inline]
+    fn narrow(&self) -> Option<i32> {
+        i32::try_from(*self).ok()
+    }
+}
+
 macro_rules! write_big_endian {
     ($($number:ty),*) => {$(
         impl Write for $number {

@@ -2,6 +2,7 @@
 //! Agreement with Artemis is shown by `golden`, `conversations` and `interop`.
 
 mod allocation;
+mod between_brokers;
 mod dispatch;
 mod errors;
 mod framing;

@@ -70,9 +70,10 @@ fn a_packet_needs_a_version_exactly_if_its_role_says_so() {
 #[test]
 fn bytes_from_a_newer_peer_are_kept() {
     use PacketType as T;
-    // These end with a message, so that nothing can follow.
-    let closed = [T::SESS_SEND, T::SESS_SEND_LARGE, T::SESS_RECEIVE_MSG, T::SESS_RECEIVE_LARGE_MSG];
-    let mut seen = closed.to_vec();
+    // These end with a value that has no length, so that nothing can follow.
+    let mut seen =
+        vec![T::SESS_SEND, T::SESS_SEND_LARGE, T::SESS_RECEIVE_MSG, T::SESS_RECEIVE_LARGE_MSG];
+    seen.extend([T::QUORUM_VOTE, T::QUORUM_VOTE_REPLY, T::REPLICATION_PAGE_WRITE]);
     for (mut bytes, version) in crate::golden() {
         // A type's first sample has every field.
         if !seen.contains(&frame(&bytes).packet_type()) {
@@ -85,13 +86,13 @@ fn bytes_from_a_newer_peer_are_kept() {
             assert_eq!(java_view::encode(&packet, frame(&bytes).channel(), version), bytes);
         }
     }
-    assert_eq!(seen.len(), 81);
+    assert_eq!(seen.len(), 108);
 }
 
 #[test]
 fn other_types_pass_through_whole() {
     let others = (i8::MIN..=i8::MAX).map(PacketType).filter(|code| code.role().is_none());
-    assert_eq!(others.clone().filter(|code| code.name().is_some()).count(), 27);
+    assert_eq!(others.clone().filter(|code| code.name().is_some()).count(), 0);
     for packet_type in others {
         let bytes = frame_of(packet_type, "c0ffee");
         let packet = frame(&bytes).decode(None).unwrap();

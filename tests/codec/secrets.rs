@@ -3,8 +3,11 @@
 use artemis_core_codec::{
     Packet, PacketType,
     message::MessageBuilder,
-    packet::{Connect, CreateSession, CreateSessionV2, DisconnectV3, Reattach, SendMessage},
-    types::{Connector, Handshake, Parameter, ParameterValue, Secret},
+    packet::{
+        Connect, CreateSession, CreateSessionV2, DisconnectV3, QuorumVote, Reattach, SendMessage,
+        Sender,
+    },
+    types::{Ballot, Connector, FailoverBallot, Handshake, Parameter, ParameterValue, Secret},
 };
 
 use crate::{CHANNEL, LATEST, encode, frame, frame_of};
@@ -68,14 +71,42 @@ fn connector_parameters_of_any_name() {
 }
 
 #[test]
-fn bodies_trailing_bytes_and_packets_between_brokers() {
+fn bodies_trailing_bytes_and_unknown_packets() {
     let builder = MessageBuilder::new();
     let secret = hex::encode(SECRET);
     for bytes in [
         encode(&SendMessage::new(builder.bytes(SECRET.as_bytes()))),
         frame_of(PacketType::SESS_START, &secret),
-        frame_of(PacketType::CLUSTER_CONNECT, &secret),
+        frame_of(PacketType(1), &secret),
+        frame_of(PacketType::REPLICATION_PAGE_WRITE, &format!("{:016} {secret}", 0)),
+        frame_of(PacketType::REPLICATION_PREPARE, &format!("{:018} 0000000d {secret}", 0)),
+        frame_of(PacketType::QUORUM_VOTE, &format!("00000000 {secret}")),
     ] {
         assert!(shown(&bytes).contains("<13 bytes>"));
     }
+}
+
+#[test]
+fn the_passwords_of_clusters_and_federations() {
+    let mut count = 0;
+    for (bytes, _) in crate::golden() {
+        let packet_type = frame(&bytes).packet_type();
+        if packet_type.role().unwrap().sender == Sender::BetweenBrokers {
+            // Each password in the samples ends so.
+            count += bytes.windows(7).filter(|window| window == b"-secret").count();
+            let packet = frame(&bytes).decode(LATEST);
+            let shown = format!("{packet:?} {}", serde_json::json!(packet.ok()));
+            assert!(!shown.contains("-secret"), "{shown}");
+        }
+    }
+    // Connecting and registering; a federation's login, a link's and a transformer's setting.
+    assert_eq!(count, 5);
+}
+
+#[test]
+fn the_connector_that_a_vote_quotes() {
+    let connector = Some(Secret::from(SECRET));
+    let ballot = FailoverBallot { vote: true, node_id: "node-7".into(), connector };
+    let shown = shown(&encode(&QuorumVote::new(Ballot::Failover(ballot).into())));
+    assert_eq!(shown.matches("node-7").count(), 3);
 }

@@ -17,13 +17,21 @@ use crate::oracle::{Oracle, seeded, stamp_user_id};
 const CASES: usize = 30_000;
 const HEADER_SIZE: usize = 13;
 
+/// The fields that are or hold a list whose count Java doesn't check.
+#[rustfmt::skip]
+const LENIENT: [&str; 14] = [
+    "primary", "backup", "target_connector", "connector", "backup_connector", "upstream_connector",
+    "routing_types", "data", "policies", "includes", "excludes", "policy_refs", "transformers",
+    "properties",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     SameValues,
     BothRefuse,
     /// We refuse a UTF sequence that its byte count cuts off. Java takes the rest from what follows.
     CutOffUtf,
-    /// We refuse a negative count of connector parameters or routing types. Java takes it for zero.
+    /// We refuse a negative count in the lists of `LENIENT`. Java takes it for zero.
     NegativeCount,
     /// We refuse malformed properties when they are read. Java does too, except in the start of a
     /// large message, where it refuses the packet.
@@ -34,6 +42,10 @@ enum Outcome {
     UnnamedExceptionCode,
     /// We keep all 128 bits of a user id. Java sets the UUID's version and variant.
     UserIdBits,
+    /// We keep a paged message as bytes. Java reads it, and refuses or ignores some.
+    OpaquePagedMessage,
+    /// We read the file id -1 with nothing after it, as Java writes it. Java refuses that.
+    LoneFileId,
     /// A fault.
     Unexplained,
 }
@@ -96,6 +108,11 @@ fn compare(frame: Frame<&[u8]>, version: Version, mut java: Json) -> Outcome {
             }
             PriorityBeforeItsVersion
         }
+        PacketType::REPLICATION_PAGE_WRITE => {
+            let same_page = fields["page_number"] == java["fields"]["page_number"];
+            return if java_refuses || same_page { OpaquePagedMessage } else { Unexplained };
+        }
+        PacketType::REPLICATION_SYNC_FILE if frame.payload() == [0xFF; 8] => return LoneFileId,
         PacketType::EXCEPTION => {
             let code = ExceptionCode(serde_json::from_value(fields["code"].take()).unwrap());
             fields["code"] = json!(code.name().map_or(ExceptionCode::GENERIC_EXCEPTION, |_| code));
@@ -113,9 +130,7 @@ fn compare(frame: Frame<&[u8]>, version: Version, mut java: Json) -> Outcome {
 fn explain_refusal(frame: Frame<&[u8]>, error: DecodeError) -> Outcome {
     match (error.problem, error.field) {
         (Problem::BadText, _) if matches!(frame.as_bytes()[error.offset], 0xC0..0xF0) => CutOffUtf,
-        (Problem::BadLength(..0), "primary" | "backup" | "target_connector" | "routing_types") => {
-            NegativeCount
-        }
+        (Problem::BadLength(..0), field) if LENIENT.contains(&field) => NegativeCount,
         _ => Unexplained,
     }
 }
@@ -175,6 +190,13 @@ fn odd_spellings_have_their_known_outcomes() {
         ("nil user id", Type::SESS_SEND_LARGE, headers(&format!("01{:032}", 0)) + "00", UserIdBits),
         ("routing types", Type::CREATE_ADDRESS, "00000000 ffffffff 00 00".into(), NegativeCount),
         ("code 109", Type::EXCEPTION, "0000006d 00".into(), UnnamedExceptionCode),
+        ("operation 7", Type::REPLICATION_APPEND, format!("01 07 {:016} 2d 00000000", 0), SameValues),
+        ("stop mode 7", Type::REPLICATION_SCHEDULED_FAILOVER, "00000007".into(), SameValues),
+        ("problem 7", Type::BACKUP_REGISTRATION_FAILED, "00000007".into(), SameValues),
+        ("no pending record", Type::REPLICATION_LARGE_MESSAGE_END, format!("{:016} ff", 0), SameValues),
+        ("journal 7", Type::REPLICATION_SYNC_FILE, format!("{:016} 00 07 00000000", 0), BothRefuse),
+        ("file -1", Type::REPLICATION_SYNC_FILE, "ff".repeat(8), LoneFileId),
+        ("no paged message", Type::REPLICATION_PAGE_WRITE, "00000003".into(), OpaquePagedMessage),
         ("priority", Type::SESS_CREATECONSUMER,
             format!("{:016} 00000000 00 00 00 00000007", 0), PriorityBeforeItsVersion),
     ];

@@ -7,7 +7,7 @@ use artemis_core_codec::types::*;
 use artemis_core_codec::{ContentError, Storage};
 use serde_json::{Value as Json, json};
 
-type Described = Result<Json, ContentError>;
+pub type Described = Result<Json, ContentError>;
 
 pub trait Exact {
     fn exact(&self) -> Described;
@@ -25,17 +25,17 @@ impl<T: Exact> Exact for Secret<T> {
     }
 }
 
-impl Exact for RoutingType {
-    fn exact(&self) -> Described {
-        Ok(json!(*self as i8))
-    }
+macro_rules! by_code {
+    ($($name:ty),*) => {$(
+        impl Exact for $name {
+            fn exact(&self) -> Described {
+                Ok(json!(*self as i8))
+            }
+        }
+    )*};
 }
 
-impl Exact for DisconnectReason {
-    fn exact(&self) -> Described {
-        Ok(json!(*self as i8))
-    }
-}
+by_code!(RoutingType, DisconnectReason, JournalOperation, StopMode, SyncKind);
 
 macro_rules! exact {
     ($($name:ident: |$this:ident| $json:expr;)*) => {$(
@@ -47,6 +47,8 @@ macro_rules! exact {
         }
     )*};
 }
+
+pub(super) use exact;
 
 exact! {
     SimpleString: |text| match text.try_to_string() {

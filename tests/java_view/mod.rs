@@ -3,6 +3,7 @@
 
 #![allow(dead_code, reason = "each test target uses a part")]
 
+mod between_brokers;
 pub mod exact;
 
 use std::fs;
@@ -35,11 +36,11 @@ pub fn version_of(sample: &Json) -> Version {
     Version(serde_json::from_value(sample["version"].clone()).unwrap())
 }
 
-/// The 81 types that have a struct.
+/// All 108 types.
 pub fn registered_types() -> Vec<PacketType> {
     let named = PacketType::NAMED.iter().copied();
     let registered: Vec<_> = named.filter(|named| named.role().is_some()).collect();
-    assert_eq!(registered.len(), 81);
+    assert_eq!(registered.len(), 108);
     registered
 }
 
@@ -162,6 +163,26 @@ fn fields(packet: Packet<&[u8]>, version: Version) -> Result<Json, ContentError>
         XaCommit | XaEnd | XaFailed | XaForget | XaJoin => [xid]
         XaPrepare | XaResume | XaRollback | XaStart => [xid]
         XaInDoubtResponse => [xids]
+
+        AnnounceNode =>
+            [node_id, backup_group_name, connector, backup_connector, scale_down_group_name]
+        AnnounceScaleDown => [target_node_id, scaled_down_node_id]
+        BackupRefusal => [problem]
+        BackupRequest => [
+            journal_directory, bindings_directory, large_messages_directory, paging_directory, node_id
+        ]
+        ClusterConnect => [cluster_user, cluster_password]
+        FederationConnect => [federation_name, credentials, policies, transformers, link]
+        PrimaryStopping => [mode]
+        QuorumVote | QuorumVoteResponse => [vote]
+        RegisterBackup => [cluster_user, cluster_password, connector]
+        ReplicateAppend | ReplicateAppendTx => [operation, record]
+        ReplicateDeleteTx | ReplicatePrepare => [record]
+        ReplicateLargeWrite => [chunk]
+        ReplicatePageEvent => [address]
+        ReplicatePageWrite => [paged_message]
+        SyncFile => [file, data]
+        SyncStep => [node_id, kind]
     }
 
     // Java has a subclass where we have a version gate, and a default where we have `None`.
@@ -175,6 +196,9 @@ fn fields(packet: Packet<&[u8]>, version: Version) -> Result<Json, ContentError>
         object.remove("correlation_id");
     } else if let Some(absent @ Json::Null) = object.get_mut("correlation_id") {
         *absent = json!(uncorrelated);
+    }
+    if let Some(absent @ Json::Null) = object.get_mut("pending_record_id") {
+        *absent = json!(0);
     }
     if version.0 < 134 && matches!(packet, Packet::SendMessage(_) | Packet::SendChunk(_)) {
         object.remove("producer_id");

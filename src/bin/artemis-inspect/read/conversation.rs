@@ -14,7 +14,7 @@ pub fn sender(packet_type: PacketType) -> Option<Side> {
     match packet_type.role()?.sender {
         Sender::Client => Some(Side::Client),
         Sender::Broker => Some(Side::Broker),
-        Sender::Both => None,
+        Sender::Both | Sender::BetweenBrokers => None,
     }
 }
 

@@ -4,11 +4,13 @@ import com.google.gson.Gson;
 import com.google.gson.GsonBuilder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -87,11 +89,28 @@ final class Json {
             } else if (value instanceof CoreMessage message) {
                 fields.put(name, name.equals("headers") ? headers(message)
                         : object("body", Wire.written(message.getReadOnlyBodyBuffer()), "headers", headers(message)));
+            } else if (value instanceof Map<?, ?> byName) {
+                fields.put(name, Federations.sorted(byName.values()));
             } else if (name.startsWith(HANDSHAKE)) {
                 handshake.put(name.substring(HANDSHAKE.length()), value(value));
                 fields.put("handshake", handshake);
             } else {
                 fields.put(name, value(value));
+            }
+        });
+        BetweenBrokers.regroup(packet, fields);
+        return fields;
+    }
+
+    /** The fields of a value inside a packet. */
+    static Map<String, Object> record(Object owner) {
+        Map<String, Object> fields = new LinkedHashMap<>();
+        Fields.of(owner).forEach((name, field) -> {
+            Object value = Fields.get(field, owner);
+            if (value instanceof Set<?> parts) {
+                fields.put(name, Federations.sorted(parts));
+            } else {
+                fields.put(name, value instanceof Double number ? Double.doubleToRawLongBits(number) : value(value));
             }
         });
         return fields;
@@ -133,6 +152,10 @@ final class Json {
             return type.getType();
         } else if (value instanceof DisconnectReason reason) {
             return reason.getType();
+        } else if (value instanceof Enum<?> constant) {
+            return constant.ordinal();
+        } else if (value instanceof long[] numbers) {
+            return Arrays.stream(numbers).boxed().toList();
         } else if (value instanceof Collection<?> items) {
             return items.stream().map(Json::value).toList();
         } else if (value instanceof Xid xid) {
@@ -147,7 +170,7 @@ final class Json {
             properties.forEach(entries::put);
             return entries(entries);
         }
-        return value;
+        return Federations.describe(value);
     }
 
     private static Object text(SimpleString text) {

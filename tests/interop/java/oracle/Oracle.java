@@ -71,7 +71,7 @@ public final class Oracle {
     }
 
     private static Object packets(Wire wire, RandomValues values) {
-        return PacketType.OF_CLIENTS.stream()
+        return PacketType.ALL.values().stream()
                 .filter(type -> type.since() <= wire.version)
                 .flatMap(type -> Samples.withCuts(Samples.random(type, wire, values), wire).stream())
                 .map(frame -> Samples.describe(frame, wire))
@@ -88,7 +88,7 @@ public final class Oracle {
 
     private static Object decode(Wire wire, byte[] frame) {
         try {
-            return Json.packet(wire.decode(frame), wire.version);
+            return wire.describe(frame);
         } catch (RuntimeException | OutOfMemoryError | InternalError e) {
             // Artemis allocates what a length asks for, and throws InternalError on bad UTF.
             return Map.of("refused", e.toString());

@@ -1,22 +1,14 @@
 package oracle;
 
 import java.lang.reflect.Field;
-import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.activemq.artemis.core.protocol.core.impl.PacketImpl;
 
 /** One of the type codes that {@link PacketImpl} declares. */
 record PacketType(String name, byte code) {
-    private static final String BETWEEN_BROKERS =
-            "(REPLICATION|BACKUP|NODE|CLUSTER_CONNECT|QUORUM|SCALEDOWN|FEDERATION).*";
-
     /** Every type, read from the class itself so that a new release's additions show up. */
     static final Map<Byte, PacketType> ALL = declared();
-
-    /** The types that pass between a client and a broker. */
-    static final List<PacketType> OF_CLIENTS =
-            ALL.values().stream().filter(type -> !type.name.matches(BETWEEN_BROKERS)).toList();
 
     private static Map<Byte, PacketType> declared() {
         Map<Byte, PacketType> types = new TreeMap<>(Byte::compareUnsigned);

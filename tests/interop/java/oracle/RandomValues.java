@@ -17,6 +17,9 @@ import org.apache.activemq.artemis.api.core.RoutingType;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.api.core.TransportConfiguration;
 import org.apache.activemq.artemis.core.message.impl.CoreMessage;
+import org.apache.activemq.artemis.core.paging.impl.PagedMessageImpl;
+import org.apache.activemq.artemis.core.server.cluster.quorum.ServerConnectVote;
+import org.apache.activemq.artemis.core.server.cluster.quorum.Vote;
 import org.apache.activemq.artemis.core.transaction.impl.XidImpl;
 import org.apache.activemq.artemis.utils.UUID;
 import org.apache.activemq.artemis.utils.collections.TypedProperties;
@@ -47,6 +50,8 @@ final class RandomValues implements Samples.Values {
     public Object field(String name, Field field) {
         Object value = switch (field.getGenericType().getTypeName().replaceAll("\\w+\\.", "")) {
             case "boolean", "Boolean" -> random.nextBoolean();
+            case "byte" -> (byte) number();
+            case "double" -> random.nextDouble();
             case "int", "Integer" -> (int) number();
             case "long", "Long" -> number();
             case "byte[]" -> bytes();
@@ -63,16 +68,32 @@ final class RandomValues implements Samples.Values {
             case "Pair<TransportConfiguration, TransportConfiguration>" ->
                     new Pair<>(orNull(connector()), orNull(connector()));
             case "Message", "ICoreMessage" -> message();
-            default -> throw new AssertionError("no random value for " + field);
+            case "long[]" -> longs();
+            case "PagedMessage" -> new PagedMessageImpl(message(), longs(), number());
+            case "Vote" -> vote();
+            default -> switch (name) {
+                case "credentials" -> Federations.credentials(this);
+                case "policies" -> Federations.policies(this);
+                case "transformers" -> Federations.transformers(this);
+                case "link" -> Federations.link(this, connector());
+                default -> oneOf(Fields.constants(field));
+            };
         };
-        return field.getType().isPrimitive() || value instanceof CoreMessage ? value : orNull(value);
+        return field.getType().isPrimitive() || value instanceof CoreMessage || value instanceof Map
+                ? value : orNull(value);
+    }
+
+    @Override
+    public String text(String name) {
+        return string();
     }
 
     <T> T orNull(T value) {
         return random.nextInt(4) == 0 ? null : value;
     }
 
-    <T> List<T> several(Supplier<T> item) {
+    @Override
+    public <T> List<T> several(Supplier<T> item) {
         return Stream.generate(item).limit(random.nextInt(longStrings ? 12 : 4)).toList();
     }
 
@@ -131,6 +152,16 @@ final class RandomValues implements Samples.Values {
             case 9 -> bytes();
             default -> string();
         };
+    }
+
+    private long[] longs() {
+        return several(this::number).stream().mapToLong(Long::longValue).toArray();
+    }
+
+    private Vote<?> vote() {
+        return random.nextBoolean()
+                ? new ServerConnectVote(string(), random.nextBoolean(), orNull(string()))
+                : Votes.backup((int) number(), orNull(string()), random.nextBoolean());
     }
 
     private Xid xid() {

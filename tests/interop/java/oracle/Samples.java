@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.apache.activemq.artemis.core.protocol.core.Packet;
 import org.apache.activemq.artemis.core.protocol.core.impl.PacketImpl;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.MessagePacketI;
@@ -17,6 +18,11 @@ final class Samples {
         long channel(PacketType type);
 
         Object field(String name, Field field);
+
+        /** Never null. */
+        String text(String name);
+
+        <T> List<T> several(Supplier<T> item);
     }
 
     private Samples() { }
@@ -27,6 +33,7 @@ final class Samples {
         packet.setChannelID(values.channel(type));
         Map<String, Field> fields = Fields.of(packet);
         fields.forEach((name, field) -> Fields.set(field, packet, values.field(name, field)));
+        BetweenBrokers.makeWritable(packet, wire.version);
         Packet blank = wire.blank(type.code());
         for (String name : unsent(packet, wire.version)) {
             Fields.set(fields.get(name), packet, Fields.get(fields.get(name), blank));
@@ -81,7 +88,9 @@ final class Samples {
             byte[] cut = Arrays.copyOf(frame, size);
             ByteBuffer.wrap(cut).putInt(size - Integer.BYTES);
             try {
-                if (wire.decode(cut).getPacketSize() == size) {
+                Packet packet = wire.decode(cut);
+                if (packet.getPacketSize() == size
+                        && BetweenBrokers.mayEndAt(packet.getType(), size - PacketImpl.PACKET_HEADERS_SIZE)) {
                     frames.add(cut);
                 }
             } catch (RuntimeException midField) {
@@ -93,7 +102,7 @@ final class Samples {
 
     /** A frame and what Artemis reads from it. */
     static Map<String, Object> describe(byte[] frame, Wire wire) {
-        Map<String, Object> description = Json.packet(wire.decode(frame), wire.version);
+        Map<String, Object> description = wire.describe(frame);
         description.put("hex", Json.value(frame));
         return description;
     }

@@ -10,6 +10,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationSyncFileMessage.FileType;
+import org.apache.activemq.artemis.core.replication.ReplicationManager.ADD_OPERATION_TYPE;
 import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
 
@@ -17,7 +19,10 @@ import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
 public final class Testdata {
     /** The typical packet, then the values that change a layout in the middle. */
     private static final List<TypicalValues> VARIANTS = List.of(
-            new TypicalValues(Map.of()), new TypicalValues(Map.of("exit", true, "continues", false)));
+            new TypicalValues(Map.of()),
+            new TypicalValues(Map.of("exit", true, "continues", false, "file_type", FileType.PAGE,
+                    "operation", ADD_OPERATION_TYPE.UPDATE, "vote", Votes.backup(-1, null, false))),
+            new TypicalValues(Map.of("file_type", FileType.LARGE_MESSAGE)));
 
     private Testdata() { }
 
@@ -37,7 +42,7 @@ public final class Testdata {
 
     private static List<Map<String, Object>> golden() {
         List<Map<String, Object>> lines = new ArrayList<>();
-        for (PacketType type : PacketType.OF_CLIENTS) {
+        for (PacketType type : PacketType.ALL.values()) {
             List<Map<String, Object>> layouts = layouts(type);
             lines.addAll(layouts);
             lines.addAll(tellingApart(type, equalFields(layouts.get(0))));
@@ -97,7 +102,7 @@ public final class Testdata {
         for (ByteBuffer rest = ByteBuffer.wrap(stream).position(preamble); rest.hasRemaining(); ) {
             byte[] frame = new byte[Integer.BYTES + rest.getInt(rest.position())];
             rest.get(frame);
-            lines.add(Json.packet(wire.decode(frame), wire.version));
+            lines.add(wire.describe(frame));
         }
         Files.write(folder.resolve(name + ".bin"), stream);
         write(folder.resolve(name + ".jsonl"), lines);

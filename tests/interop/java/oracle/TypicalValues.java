@@ -7,6 +7,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Supplier;
 import javax.transaction.xa.Xid;
 import org.apache.activemq.artemis.api.core.ActiveMQException;
 import org.apache.activemq.artemis.api.core.ActiveMQExceptionType;
@@ -17,7 +18,9 @@ import org.apache.activemq.artemis.api.core.RoutingType;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.api.core.TransportConfiguration;
 import org.apache.activemq.artemis.core.message.impl.CoreMessage;
+import org.apache.activemq.artemis.core.paging.impl.PagedMessageImpl;
 import org.apache.activemq.artemis.core.remoting.impl.netty.NettyConnectorFactory;
+import org.apache.activemq.artemis.core.server.cluster.quorum.ServerConnectVote;
 import org.apache.activemq.artemis.core.transaction.impl.XidImpl;
 import org.apache.activemq.artemis.utils.UUID;
 
@@ -31,6 +34,12 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
     public long channel(PacketType type) {
         if (type.name().matches("PING|DISCONNECT(_V.)?|.*TOPOLOGY.*")) {
             return 0;
+        } else if (type.name().startsWith("REPLICATION")) {
+            return 2;
+        } else if (type.name().matches("(BACKUP|NODE|CLUSTER_CONNECT|QUORUM|SCALEDOWN).*")) {
+            return 3;
+        } else if (type.name().startsWith("FEDERATION")) {
+            return 4;
         }
         return type.name().matches("(CREATESESSION|REATTACH|CONNECT|DISCONNECT_CONSUMER_KILL).*") ? 1 : 10;
     }
@@ -43,7 +52,11 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
         Class<?> type = field.getType();
         if (type == boolean.class || type == Boolean.class) {
             return name.matches("durable|exists|enabled|last|ok.*|reattached|continues|supports_.*"
-                    + "|requires_.*|auto_(commit|create)_.*");
+                    + "|requires_.*|auto_(commit|create)_.*|authorized|backup_started|allows_failback");
+        } else if (type == byte.class) {
+            return (byte) number(name);
+        } else if (type == double.class) {
+            return 1.5;
         } else if (type == int.class || type == Integer.class) {
             return (int) number(name);
         } else if (type == long.class || type == Long.class) {
@@ -67,8 +80,23 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
             case "target_connector" -> connector("10.0.0.12");
             case "xid" -> xid(1);
             case "xids" -> List.of(xid(1), xid(2));
-            default -> throw new AssertionError("no typical value for " + field);
+            case "backup_connector", "connector" -> connector(name.equals("connector") ? "10.0.0.11" : "10.0.0.12");
+            case "credentials" -> Federations.credentials(this);
+            case "data", "record" -> ascii("0123456789abcdef".repeat(8));
+            case "ids" -> new long[] {3, 4, 5};
+            case "link" -> Federations.link(this, connector("10.0.0.11"));
+            case "operation", "journal_type", "kind", "mode", "problem" -> Fields.constants(field)[1];
+            case "paged_message" -> new PagedMessageImpl(message(), new long[] {27}, -1);
+            case "policies" -> Federations.policies(this);
+            case "transformers" -> Federations.transformers(this);
+            case "vote" -> new ServerConnectVote(ID, false, null);
+            default -> Fields.constants(field)[0];
         };
+    }
+
+    @Override
+    public <T> List<T> several(Supplier<T> item) {
+        return List.of(item.get());
     }
 
     private static long number(String name) {
@@ -91,20 +119,38 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
             case "session_channel" -> 10;
             case "timeout_seconds" -> 300;
             case "unique_event_id" -> NOW;
+            case "journal", "max_hops", "pending_record_id" -> 1;
+            case "record_type" -> 45;
+            case "file_id", "page_number" -> 3;
+            case "record_id" -> 2_147_483_712L;
+            case "transaction_id" -> 2_147_483_709L;
+            case "client_failure_check_period" -> 30_000;
+            case "connection_ttl" -> 60_000;
+            case "retry_interval" -> 500;
+            case "call_timeout" -> 20_000;
+            case "call_failover_timeout", "reconnect_attempts" -> -1;
+            case "initial_connect_attempts" -> 5;
             default -> 0;
         };
     }
 
-    private static String text(String name) {
+    @Override
+    public String text(String name) {
         return name.endsWith("node_id") ? ID : switch (name) {
-            case "address" -> ADDRESS;
+            case "address", "page_store_name" -> ADDRESS;
             case "handshake.mechanism" -> "PLAIN";
             case "client_id", "data" -> "billing-service";
             case "filter" -> "region = 'eu'";
             case "key" -> "jms-client-id";
             case "name", "queue_name" -> "orders.billing";
             case "password" -> "guest-secret";
-            case "username" -> "guest";
+            case "user", "username" -> "guest";
+            case "cluster_user" -> "ACTIVEMQ.CLUSTER.ADMIN.USER";
+            case "cluster_password" -> "cluster-secret";
+            case "federation_name" -> "eu-to-us";
+            case "address_match", "queue_match" -> "orders.#";
+            case "address_policy", "queue_policy", "transformer", "transformer_key" -> name.replace('_', '-');
+            case "class_name" -> "org.apache.activemq.artemis.core.server.transformer.AddHeadersTransformer";
             default -> null;
         };
     }

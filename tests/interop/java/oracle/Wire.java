@@ -4,6 +4,8 @@ import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
+import java.util.Arrays;
+import java.util.Map;
 import org.apache.activemq.artemis.api.core.ActiveMQBuffer;
 import org.apache.activemq.artemis.api.core.ActiveMQBuffers;
 import org.apache.activemq.artemis.core.buffers.impl.ChannelBufferWrapper;
@@ -14,8 +16,7 @@ import org.apache.activemq.artemis.core.protocol.ServerPacketDecoder;
 import org.apache.activemq.artemis.core.protocol.core.CoreRemotingConnection;
 import org.apache.activemq.artemis.core.protocol.core.Packet;
 import org.apache.activemq.artemis.core.protocol.core.impl.PacketImpl;
-import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.CreateProducerMessage;
-import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.RemoveProducerMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationPageWriteMessage;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionSendLargeMessage;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionSendMessage;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionSendMessage_1X;
@@ -62,10 +63,23 @@ final class Wire {
         return switch (type) {
             case PacketImpl.SESS_SEND -> blankSend(new CoreMessage());
             case PacketImpl.SESS_SEND_LARGE -> new SessionSendLargeMessage(new CoreMessage());
-            case PacketImpl.CREATE_PRODUCER -> new CreateProducerMessage();
-            case PacketImpl.REMOVE_PRODUCER -> new RemoveProducerMessage();
-            default -> CLIENT.decode(type, connection);
+            case PacketImpl.REPLICATION_PAGE_WRITE ->
+                    new ReplicationPageWriteMessage(connection.isVersionUsingLongOnPageReplication(), null);
+            default -> {
+                try {
+                    yield CLIENT.decode(type, connection);
+                } catch (IllegalArgumentException onlyForBrokers) {
+                    yield readFromZeros(type);
+                }
+            }
         };
+    }
+
+    /** The broker's decoder makes a packet only by reading one. */
+    private Packet readFromZeros(byte type) {
+        byte[] frame = new byte[256];
+        frame[Integer.BYTES] = type;
+        return decode(frame);
     }
 
     private Packet blankSend(CoreMessage message) {
@@ -88,5 +102,17 @@ final class Wire {
         ActiveMQBuffer buffer = reading(frame);
         buffer.skipBytes(Integer.BYTES);
         return BROKER.decode(buffer, connection);
+    }
+
+    /** What Artemis reads from a frame. A paged message is given as the bytes that it takes for one. */
+    Map<String, Object> describe(byte[] frame) {
+        Packet packet = decode(frame);
+        Map<String, Object> description = Json.packet(packet, version);
+        if (packet instanceof ReplicationPageWriteMessage write) {
+            int page = connection.isVersionUsingLongOnPageReplication() ? Long.BYTES : Integer.BYTES;
+            byte[] paged = Arrays.copyOfRange(frame, PacketImpl.PACKET_HEADERS_SIZE + page, packet.getPacketSize());
+            description.put("fields", Json.object("page_number", write.getPageNumber(), "paged_message", paged));
+        }
+        return description;
     }
 }
