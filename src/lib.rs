@@ -95,6 +95,8 @@ pub mod large;
 
 pub mod channel;
 
+pub mod proxy;
+
 #[cfg(feature = "tokio")]
 pub mod tokio;
 

@@ -14,6 +14,8 @@
 //! A field with `= default` gets a setter and reads as that default when absent. The others are the
 //! arguments of `new`. Write `Name<B>` if those arguments fix the storage.
 //!
+//! A string's field needs a line in `meaning!`, which says whether it is an address or a queue's name.
+//!
 //! A request names the newest form of its reply after an arrow: `-> NULL_RESPONSE`, or
 //! `-> NULL_RESPONSE if requires_response` where a field decides.
 
@@ -128,6 +130,14 @@ macro_rules! packets {
 
             pub(super) fn ask_for_reply(&mut self) {
                 $($(self.$asks = true;)?)?
+            }
+        }
+
+        #[allow(unused_variables, reason = "not every packet has a field")]
+        impl $name {
+            #[inline]
+            pub(super) fn parts(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+                $(Parts::<meaning!($field)>::parts(&mut self.$field, visit);)*
             }
         }
 
@@ -267,6 +277,7 @@ pub(super) mod prelude {
             declare::{debug_packet, is_false},
             decode::{ReadPayload, TailGroups},
             encode::{Encode, Layout},
+            parts::{Part, Parts, meaning},
             role::*,
         },
         storage::with_storage,

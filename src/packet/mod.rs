@@ -37,6 +37,9 @@ mod declare;
 mod decode;
 mod encode;
 mod forms;
+mod names;
+#[macro_use]
+mod parts;
 #[macro_use]
 mod registry;
 mod raw;
@@ -58,6 +61,8 @@ mod xa;
 pub use decode::Decode;
 pub use encode::Encode;
 pub use forms::{AddressInfo, NewQueue, NewSharedQueue, NodeInfo, QueueInfo};
+pub use names::{NameKind, NamesError};
+pub(crate) use parts::Part;
 pub use raw::Raw;
 pub use role::{Role, Sender};
 

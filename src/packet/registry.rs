@@ -48,6 +48,13 @@ macro_rules! registry {
                     _ => Ok(Self::Raw(frame.share(&Raw::from(frame.borrowed())))),
                 }
             }
+
+            pub(crate) fn parts(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+                match self {
+                    $(Self::$name(packet) => packet.parts(visit),)*
+                    Self::Raw(_) => visit(Part::Opaque),
+                }
+            }
         }
 
         impl<B: Storage> Packet<B> {

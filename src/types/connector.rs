@@ -1,3 +1,7 @@
+use alloc::{
+    format,
+    string::{String, ToString},
+};
 use core::fmt;
 
 use bytes::Bytes;
@@ -25,6 +29,9 @@ const PUBLIC_KEYS: [&str; 12] = [
     "tcpReceiveBufferSize",
 ];
 
+const TCP: &str = "org.apache.activemq.artemis.core.remoting.impl.netty.NettyConnectorFactory";
+const IN_PROCESS: &str = "org.apache.activemq.artemis.core.remoting.impl.invm.InVMConnectorFactory";
+
 /// How to reach a broker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(bound = ""))]
@@ -36,6 +43,45 @@ pub struct Connector<B: Storage = Bytes> {
     pub factory_class_name: JavaString<B>,
     /// The host, the port and other settings. The keys of "extra" settings start with `$.EP.`.
     pub parameters: Parameters<B>,
+}
+
+impl Connector {
+    /// A plain TCP connection to `host`, with every other setting left to the client.
+    pub fn tcp(name: JavaString, host: &str, port: u16) -> Self {
+        let parameter = |(key, text): (&str, &str)| Parameter {
+            key: key.into(),
+            value: Secret::new(ParameterValue::String(text.into())),
+        };
+        let port = port.to_string();
+        let parameters = [("host", host), ("port", &port)].into_iter().map(parameter).collect();
+        Self { name, factory_class_name: TCP.into(), parameters }
+    }
+}
+
+impl<B: Storage> Connector<B> {
+    /// Where it connects to, in the form that sockets take. As in Java, the host defaults to
+    /// `localhost` and the port to 61616.
+    ///
+    /// `None` if it connects within a process, or if its port is none. The host is the peer's text.
+    ///
+    /// ```
+    /// use artemis_core_codec::types::Connector;
+    ///
+    /// assert_eq!(Connector::tcp("a".into(), "::1", 5672).host_and_port().unwrap(), "[::1]:5672");
+    /// ```
+    pub fn host_and_port(&self) -> Option<String> {
+        let text = |key, default: &str| match self.parameters.get(key) {
+            None => default.into(),
+            Some(ParameterValue::String(text)) => text.to_string_lossy(),
+            Some(ParameterValue::Int(number)) => number.to_string(),
+            Some(ParameterValue::Long(number)) => number.to_string(),
+            Some(ParameterValue::Bool(flag)) => flag.to_string(),
+        };
+        let (host, port) = (text("host", "localhost"), text("port", "61616").parse::<u16>().ok()?);
+        let bare_ipv6 = host.contains(':') && !host.starts_with('[');
+        let target = if bare_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        (self.factory_class_name != IN_PROCESS).then_some(target)
+    }
 }
 
 with_storage!(Connector, |this, store| Connector {

@@ -61,6 +61,20 @@ impl Handshake {
         )
     }
 
+    /// Lets `change` replace the version, and keeps every other entry.
+    pub(crate) fn change_version(&mut self, mut change: impl FnMut(&mut Version)) {
+        let (mut entries, mut rest) = (self.0.items.to_vec(), &self.0.items[..]);
+        while let Ok((after, entry)) = Entry::parse(rest) {
+            rest = after;
+            if let Entry { key: VERSION, value: EntryValue::Int(announced) } = entry {
+                let (mut version, end) = (Version(announced), entries.len() - rest.len());
+                change(&mut version);
+                entries[end - size_of::<i32>()..end].copy_from_slice(&version.0.to_be_bytes());
+            }
+        }
+        self.0.items = entries.into();
+    }
+
     fn with(self, key: i16, tag: i8, value: &(impl Write + ?Sized)) -> Self {
         let mut entries = Vec::from(self.0.items);
         key.write(&mut entries);
