@@ -35,7 +35,7 @@ impl SharedProducer {
     /// [`AcquireError::WouldBlock`], though never in overdraft, or [`AcquireError::Closed`].
     #[inline]
     pub fn try_acquire(&self, cost: u32) -> Result<(), AcquireError> {
-        if self.producer.purse.pay_shared(cost) {
+        if self.producer.spendable.pay_shared(cost) {
             return Ok(());
         }
         self.try_acquire_under_lock(cost)
@@ -50,7 +50,7 @@ impl SharedProducer {
     /// [`AcquireError::Full`], [`AcquireError::Reset`] or [`AcquireError::Closed`].
     #[inline]
     pub async fn acquire(&self, cost: u32) -> Result<(), AcquireError> {
-        if self.producer.purse.pay_shared(cost) {
+        if self.producer.spendable.pay_shared(cost) {
             return Ok(());
         }
         match self.pay_or_queue(cost)? {
@@ -108,7 +108,7 @@ impl SharedProducer {
         cost: u32,
         deadline: Option<Instant>,
     ) -> Result<(), AcquireError> {
-        if self.producer.purse.pay_shared(cost) {
+        if self.producer.spendable.pay_shared(cost) {
             return Ok(());
         }
         self.pay_or_block(cost, deadline)

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::ledger::Ledger;
 use super::output::Outbox;
-use super::producer::{Hold, Purse};
+use super::producer::{Hold, Spendable};
 use super::tuner::Tuner;
 use super::{CreditSettings, Event, Mode, Snapshot, Ticket};
 use crate::SimpleString;
@@ -24,7 +24,7 @@ enum State {
 #[derive(Debug)]
 pub(super) struct Account {
     pub(super) address: SimpleString,
-    pub(super) purse: Arc<Purse>,
+    pub(super) spendable: Arc<Spendable>,
     /// `Some` until the manager learns that the last handle is gone.
     pub(super) hold: Option<Weak<Hold>>,
     pub(super) ledger: Ledger,
@@ -57,7 +57,7 @@ impl Account {
         outbox.request(slot, ledger.ask_before(0));
         Self {
             address,
-            purse: Arc::default(),
+            spendable: Arc::default(),
             hold: None,
             ledger,
             tuner: (max_window > window).then(|| Box::new(Tuner::new(window, max_window))),
@@ -86,13 +86,13 @@ impl Account {
         outbox: &mut Outbox,
         change: impl FnOnce(&mut Self, &mut Outbox) -> R,
     ) -> R {
-        self.ledger.take_back(self.purse.empty());
+        self.ledger.take_back(self.spendable.empty());
         let result = change(self, outbox);
         if self.is_blocked() {
             self.work_towards_unblocking(outbox);
         }
         if self.state == State::Flowing {
-            self.purse.fill(self.ledger.lend());
+            self.spendable.fill(self.ledger.lend());
         }
         result
     }
@@ -240,7 +240,7 @@ impl Account {
     pub(super) fn snapshot(&self) -> Snapshot {
         Snapshot {
             address: self.address.clone(),
-            balance: self.ledger.balance() + self.purse.peek(),
+            balance: self.ledger.balance() + self.spendable.peek(),
             requested: self.ledger.requested(),
             window: self.ledger.window(),
             waiters: self.waiters.len(),
@@ -257,6 +257,6 @@ impl Account {
 /// Handles outlive a closed session, and must not go on spending its credit.
 impl Drop for Account {
     fn drop(&mut self) {
-        self.purse.empty();
+        self.spendable.empty();
     }
 }

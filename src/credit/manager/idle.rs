@@ -4,9 +4,9 @@ use std::vec::Vec;
 
 /// A queue of slots that any slot can leave in constant time.
 ///
-/// A grant can make an address idle, and must not allocate, so the links are made in advance. They
-/// form a ring through link 0, and slot `n` has link `n + 1`. A slot that is not queued links to
-/// itself.
+/// A grant can make an address idle, and must not allocate, as a linked hash set would for its node.
+/// So the links are made in advance. They form a ring through link 0, and slot `n` has link `n + 1`.
+/// A slot that is not queued links to itself.
 #[derive(Debug)]
 pub(super) struct IdleQueue {
     links: Vec<Link>,

@@ -21,7 +21,7 @@ pub use self::settings::{CreditSettings, Mode, Window};
 
 use self::account::Account;
 use self::output::Outbox;
-use self::producer::{Hold, Purse, Released};
+use self::producer::{Hold, Released, Spendable};
 use self::table::Table;
 use super::{AcquireError, NegativeCredits};
 use crate::{SimpleString, Storage};
@@ -72,16 +72,16 @@ pub struct CreditManager {
     failed: HashMap<Ticket, AcquireError>,
     next_serial: u64,
     released: Arc<Released>,
-    /// The purse of every producer, if the window is off.
-    unmetered: Arc<Purse>,
+    /// What every producer spends from, if the window is off.
+    unmetered: Arc<Spendable>,
     closed: bool,
 }
 
 impl CreditManager {
     /// A manager with no addresses.
     pub fn new(settings: CreditSettings) -> Self {
-        let unmetered = Arc::<Purse>::default();
-        unmetered.fill(Purse::BOTTOMLESS);
+        let unmetered = Arc::<Spendable>::default();
+        unmetered.fill(Spendable::BOTTOMLESS);
         Self {
             settings,
             table: Table::new(settings.max_idle),
@@ -111,7 +111,7 @@ impl CreditManager {
         };
         let Some(slot) = self.open(address.borrowed())? else {
             return Ok(Producer {
-                purse: self.unmetered.clone(),
+                spendable: self.unmetered.clone(),
                 hold: new_hold(address.detach(), None, &self.released),
             });
         };
@@ -119,9 +119,9 @@ impl CreditManager {
         let hold = (account.hold.as_ref().and_then(Weak::upgrade))
             .unwrap_or_else(|| new_hold(account.address.clone(), Some(slot), &self.released));
         account.hold = Some(Arc::downgrade(&hold));
-        let purse = account.purse.clone();
+        let spendable = account.spendable.clone();
         self.table.review(slot);
-        Ok(Producer { purse, hold })
+        Ok(Producer { spendable, hold })
     }
 
     /// Debits `cost` bytes if the send may go now. `now` dates the block, if one begins.
@@ -158,7 +158,7 @@ impl CreditManager {
         cost: u32,
         now: Instant,
     ) -> Result<(), AcquireError> {
-        if producer.purse.pay(cost) {
+        if producer.spendable.pay(cost) {
             return Ok(());
         }
         self.try_acquire_from_ledger(producer, cost, now)
@@ -175,8 +175,8 @@ impl CreditManager {
         now: Instant,
     ) -> Result<(), AcquireError> {
         match self.open(address.borrowed())? {
-            // Under the thread-safe manager, other threads may be paying from the same purse.
-            Some(slot) if !self.table.accounts[slot].purse.pay_shared(cost) => {
+            // Under the thread-safe manager, other threads may be spending the same credit.
+            Some(slot) if !self.table.accounts[slot].spendable.pay_shared(cost) => {
                 self.pay_or_turn_away(slot, cost, now)
             }
             _ => Ok(()),
@@ -194,7 +194,7 @@ impl CreditManager {
         cost: u32,
         now: Instant,
     ) -> Result<Acquire, AcquireError> {
-        if producer.purse.pay(cost) {
+        if producer.spendable.pay(cost) {
             return Ok(Acquire::Paid);
         }
         self.acquire_from_ledger(producer, cost, now)
@@ -235,7 +235,7 @@ impl CreditManager {
         let amount = NegativeCredits::check(credits)?;
         if let Some(slot) = self.table.find(address.as_bytes()) {
             let account = &mut self.table.accounts[slot];
-            account.ledger.grant(amount, account.purse.peek());
+            account.ledger.grant(amount, account.spendable.peek());
             if account.is_blocked() || account.is_idle() {
                 self.follow_up_grant(slot);
             }

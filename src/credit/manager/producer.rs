@@ -14,7 +14,7 @@ use crate::threading::atomic::AtomicI64;
 /// to one address, clones included, share one balance.
 #[derive(Clone, Debug)]
 pub struct Producer {
-    pub(crate) purse: Arc<Purse>,
+    pub(crate) spendable: Arc<Spendable>,
     pub(super) hold: Arc<Hold>,
 }
 
@@ -28,13 +28,13 @@ impl Producer {
 /// Credit on loan from a ledger, which sends may spend without consulting it.
 ///
 /// It is empty whenever a send has more to do: while the address is blocked or refused, and once it
-/// is closed. A send must cost less than what is left, so even a free one can't pass an empty
-/// purse. The count guards no other memory, so every access is relaxed.
+/// is closed. A send must cost less than what is left, so even a free one can't pass when it is
+/// empty. The count guards no other memory, so every access is relaxed.
 #[derive(Debug, Default)]
-pub(crate) struct Purse(AtomicI64);
+pub(crate) struct Spendable(AtomicI64);
 
-impl Purse {
-    /// What the purse holds when the window is off.
+impl Spendable {
+    /// What it holds when the window is off.
     pub(super) const BOTTOMLESS: i64 = i64::MAX;
 
     /// Pays without an atomic read-modify-write. The caller has the manager to itself.
@@ -69,7 +69,7 @@ impl Purse {
         self.0.load(Relaxed)
     }
 
-    /// Only an empty purse may be filled while other threads can pay.
+    /// While other threads can pay, it may be filled only when it is empty.
     #[inline]
     pub(super) fn fill(&self, credit: i64) {
         self.0.store(credit, Relaxed);
