@@ -1,12 +1,13 @@
 //! The table of addresses, and what each one with parked requests is waiting for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use hashlink::LinkedHashSet;
 use slab::Slab;
 
 use super::Cause;
+use super::index::Index;
 use super::rules::Standing;
 use crate::SimpleString;
 
@@ -24,28 +25,32 @@ pub(super) struct Address {
     wait: Option<Wait>,
 }
 
-/// Peers choose the names, so they are hashed with the standard library's keyed hash.
+impl Address {
+    #[inline]
+    pub(super) fn has_parked(&self) -> bool {
+        self.wait.is_some()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Addresses {
     pub(super) entries: Slab<Address>,
-    slots: HashMap<SimpleString, usize>,
+    slots: Index,
     on_disk: LinkedHashSet<usize>,
     on_memory: LinkedHashSet<usize>,
     deadlines: BTreeSet<(Instant, usize)>,
 }
 
 impl Addresses {
+    #[inline]
     pub(super) fn find(&self, name: &[u8]) -> Option<usize> {
-        self.slots.get(name).copied()
+        self.slots.find(name, |slot| self.entries[slot].name.as_bytes() == name)
     }
 
     pub(super) fn insert(&mut self, name: SimpleString) -> usize {
-        let slot = self.entries.insert(Address {
-            name: name.clone(),
-            standing: Standing::default(),
-            wait: None,
-        });
-        self.slots.insert(name, slot);
+        let slot = self.entries.insert(Address { name, standing: Standing::default(), wait: None });
+        let all = self.entries.iter().map(|(slot, address)| (slot, &address.name));
+        self.slots.insert(slot, &self.entries[slot].name, all);
         slot
     }
 
@@ -69,7 +74,7 @@ impl Addresses {
         }
         if wait.is_none() && self.entries[slot].standing == Standing::default() {
             let address = self.entries.remove(slot);
-            self.slots.remove(address.name.as_bytes());
+            self.slots.remove(slot, address.name.as_bytes());
         }
     }
 

@@ -1,12 +1,14 @@
 //! The broker's side: whether to grant, park or refuse each request.
 
 mod addresses;
+mod index;
 mod judging;
 mod output;
 mod parking;
 mod rules;
 mod settings;
 
+use std::boxed::Box;
 use std::collections::VecDeque;
 use std::time::Instant;
 
@@ -94,6 +96,7 @@ impl Granter {
     ///
     /// # Errors
     /// If `credits` is negative, or replies have not been polled.
+    #[inline]
     pub fn handle_request(
         &mut self,
         session: SessionId,
@@ -105,8 +108,28 @@ impl Granter {
         if self.replies.len() >= self.rules.settings.max_replies {
             return Err(RequestError::Backlog);
         }
-        let reply = Reply { session, address: address.detach(), credits, refusal: None };
-        let name = address.bare_address();
+        // As `detach`, but inlined.
+        let echo = SimpleString::from_utf16le(Box::<[u8]>::from(address.as_bytes()).into());
+        let reply = || Reply { session, address: echo, credits, refusal: None };
+        // Knowing that the queue won't grow lets the compiler build the reply in place.
+        if self.has_room(address.as_bytes()) && self.replies.len() < self.replies.capacity() {
+            self.replies.push_back(reply());
+            return Ok(Decision::Grant);
+        }
+        Ok(self.judge_request(reply(), address.bare_address(), now))
+    }
+
+    /// The usual case: a bare address that is in the table, has room, and has nothing parked.
+    #[inline]
+    fn has_room(&self, address: &[u8]) -> bool {
+        self.addresses.find(address).is_some_and(|slot| {
+            let address = &self.addresses.entries[slot];
+            !address.has_parked() && self.rules.decide(&address.standing) == Decision::Grant
+        })
+    }
+
+    fn judge_request(&mut self, reply: Reply, name: SimpleString<&[u8]>, now: Instant) -> Decision {
+        let session = reply.session;
         let slot = self.addresses.find(name.as_bytes());
         let mut decision = self.decide(name.as_bytes(), slot);
         if matches!(decision, Decision::Park(_)) {
@@ -119,7 +142,7 @@ impl Granter {
                 let slot = slot.unwrap_or_else(|| self.addresses.insert(name.detach()));
                 self.parking.push(slot, reply, now);
                 self.settle(slot, None);
-                return Ok(decision);
+                return decision;
             }
         };
         // What was parked goes first. If the address still parks, only this session's goes.
@@ -132,10 +155,11 @@ impl Granter {
             self.settle(slot, None);
         }
         self.replies.push_back(Reply { refusal, ..reply });
-        Ok(decision)
+        decision
     }
 
     /// The next answer to send. Call it until it gives `None`.
+    #[inline]
     pub fn poll_reply(&mut self) -> Option<Reply> {
         self.replies.pop_front()
     }

@@ -20,6 +20,7 @@ pub(super) struct Rules {
     pub(super) disk_bytes: u64,
 }
 
+#[inline]
 fn reached(used: u64, limit: Option<u64>) -> bool {
     limit.is_some_and(|limit| used >= limit)
 }
@@ -33,20 +34,24 @@ impl Rules {
         address.len() / 2 > self.settings.max_address_len
     }
 
+    #[inline]
     pub(super) fn is_disk_full(&self) -> bool {
         reached(self.disk_bytes, self.settings.disk_max_bytes)
     }
 
+    #[inline]
     pub(super) fn is_memory_full(&self) -> bool {
         reached(self.memory.bytes, self.settings.global_max_bytes)
     }
 
-    pub(super) fn settings_of(&self, address: &Standing) -> AddressSettings {
-        address.settings.unwrap_or(self.settings.address_defaults)
+    #[inline]
+    pub(super) fn settings_of<'a>(&'a self, address: &'a Standing) -> &'a AddressSettings {
+        address.settings.as_ref().unwrap_or(&self.settings.address_defaults)
     }
 
     /// The address's own limits come first, so that a release of global memory need visit only the
     /// addresses that it frees.
+    #[inline]
     fn fullness(&self, settings: &AddressSettings, usage: Usage) -> Option<Cause> {
         if reached(usage.bytes, settings.max_bytes) {
             Some(Cause::AddressBytes)
@@ -57,6 +62,7 @@ impl Rules {
         }
     }
 
+    #[inline]
     pub(super) fn decide(&self, address: &Standing) -> Decision {
         if address.blocked {
             return Decision::Refuse(Cause::Operator);
@@ -69,7 +75,7 @@ impl Rules {
             };
         }
         let settings = self.settings_of(address);
-        match (self.fullness(&settings, address.usage), settings.policy) {
+        match (self.fullness(settings, address.usage), settings.policy) {
             (Some(cause), Policy::Block) if settings.flow_control => Decision::Park(cause),
             (Some(cause), Policy::Fail) if settings.flow_control => Decision::Refuse(cause),
             _ => Decision::Grant,
@@ -83,7 +89,7 @@ impl Rules {
             _ => {}
         }
         let settings = self.settings_of(address);
-        let Some(cause) = self.fullness(&settings, address.usage) else {
+        let Some(cause) = self.fullness(settings, address.usage) else {
             return Admission::Accept;
         };
         match settings.policy {
