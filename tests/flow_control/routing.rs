@@ -87,3 +87,66 @@ fn a_request_reaches_the_granter_with_its_connection_channel_and_time() {
     assert_eq!((reply.session, reply.credits), (session(3, 10), 7));
     assert_eq!((reply.refusal, granter.poll_reply()), (Some(Cause::Operator), None));
 }
+
+#[cfg(feature = "tokio")]
+mod through_the_codec {
+    use artemis_core_codec::packet::Ping;
+    use artemis_core_codec::tokio::{CodecError, CreditCodec, FrameCodec};
+    use artemis_core_codec::{FrameError, PREAMBLE, credit::CreditSettings};
+    use bytes::BytesMut;
+    use tokio_util::codec::{Decoder, Encoder};
+
+    use super::*;
+
+    const CHANNEL: ChannelId = ChannelId(10);
+
+    fn codec() -> CreditCodec<Sessions> {
+        let mut manager = CreditManager::new(CreditSettings::new());
+        manager.producer(&orders()).unwrap();
+        let mut codec = FrameCodec::client().with_credit_handler(Sessions::new());
+        codec.handler.insert(CHANNEL, manager);
+        codec
+    }
+
+    fn balance(codec: &CreditCodec<Sessions>) -> i64 {
+        codec.handler.get(CHANNEL).unwrap().snapshot(&orders()).unwrap().balance
+    }
+
+    /// Each grant, and a ping after it.
+    fn wire(grants: &[i32]) -> BytesMut {
+        let (mut codec, mut wire) = (codec(), BytesMut::new());
+        for &credits in grants {
+            codec.encode((CHANNEL, None, CreditGrant::new(credits, orders())), &mut wire).unwrap();
+            codec.encode((ChannelId::PING, None, Ping::new(1)), &mut wire).unwrap();
+        }
+        assert!(wire.starts_with(PREAMBLE));
+        wire
+    }
+
+    #[test]
+    fn each_grant_is_applied_once_and_in_order_however_the_bytes_arrive() {
+        let wire = wire(&[1, 20, 300]);
+        for size in 1..=wire.len() {
+            let (mut codec, mut input, mut seen) = (codec(), BytesMut::new(), Vec::new());
+            for read in wire.chunks(size) {
+                input.extend_from_slice(read);
+                while let Some(frame) = codec.decode(&mut input).unwrap() {
+                    seen.push((frame.channel(), balance(&codec)));
+                }
+            }
+            assert_eq!(seen, [1, 21, 321].map(|balance| (ChannelId::PING, balance)));
+            assert!(codec.decode_eof(&mut input).unwrap().is_none());
+        }
+    }
+
+    #[test]
+    fn a_bad_grant_and_a_cut_are_errors() {
+        let (mut codec, mut input) = (codec(), wire(&[-1, 20]));
+        input.truncate(input.len() - 1);
+        assert!(matches!(codec.decode(&mut input), Err(CodecError::Credit(_))));
+        assert!(codec.decode(&mut input).unwrap().is_some());
+        let end = codec.decode_eof(&mut input);
+        assert!(matches!(end, Err(CodecError::Frame(FrameError::CutOff { .. }))));
+        assert_eq!(balance(&codec), 20);
+    }
+}
