@@ -46,6 +46,7 @@ impl<'a> Body<'a> {
     ///
     /// # Errors
     /// If `body` doesn't start as `message_type` requires.
+    #[inline]
     pub fn parse(message_type: MessageType, body: &'a [u8]) -> Result<Self, ContentError> {
         let mut reader = Reader { rest: body };
         match message_type {

@@ -80,6 +80,7 @@ impl<B: Storage> Message<B> {
     ///
     /// # Errors
     /// If the body doesn't fit its type, or is compressed, or the properties are malformed.
+    #[inline]
     pub fn content(&self) -> Result<Body<'_>, ContentError> {
         if self.headers.is_compressed()? {
             return Err(ContentError { part: "body", offset: 0, problem: Problem::Compressed });

@@ -1,6 +1,7 @@
 use core::{fmt, iter};
 
 use bytes::Bytes;
+use nom::Finish;
 
 use super::{PropertiesBuilder, Value};
 use crate::{
@@ -46,9 +47,13 @@ impl Parse<'_> for Count {
     }
 }
 
-#[inline]
+// Out of line, each entry would come back through memory.
+#[inline(always)]
 pub(super) fn read_entry<'a>(reader: &mut Reader<'a>) -> Result<Entry<'a>, Fault> {
-    Ok((reader.read()?, reader.read()?))
+    let key = reader.read()?;
+    let value;
+    (reader.rest, value) = Value::parse(reader.rest).finish()?;
+    Ok((key, value))
 }
 
 impl<B: Storage> Properties<B> {
@@ -59,12 +64,13 @@ impl<B: Storage> Properties<B> {
     #[inline]
     pub fn get(&self, key: impl Text) -> Result<Option<Value<'_>>, ContentError> {
         let mut found = None;
-        self.for_each(|(candidate, value), _| {
+        self.for_each(|(candidate, _), entry| {
             if key.equals_utf16le(candidate.as_bytes()) {
-                found = Some(value);
+                found = Some(entry);
             }
         })?;
-        Ok(found)
+        let entry = found.map(|rest| read_entry(&mut Reader { rest }));
+        Ok(entry.and_then(Result::ok).map(|(_, value)| value))
     }
 
     /// The keys and values, in wire order. A malformed one is an error, and the last item.

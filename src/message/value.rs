@@ -176,7 +176,7 @@ impl<B: Storage> Dialect for JavaString<B> {
 }
 
 impl<'a, S> Value<'a, S> {
-    #[inline]
+    #[inline(always)]
     fn parse_with(
         input: &'a [u8],
         null_has_a_tag: bool,
@@ -200,7 +200,8 @@ impl<'a, S> Value<'a, S> {
 }
 
 impl<'a> Parse<'a> for Value<'a> {
-    #[inline]
+    // A search drops most values, and then only their lengths are read.
+    #[inline(always)]
     fn parse(input: &'a [u8]) -> Parsed<'a, Self> {
         Self::parse_with(input, true, |rest| parse_as(rest, Self::String))
     }

@@ -155,3 +155,21 @@ fn a_compressed_body_is_not_mistaken_for_content() {
     let message = builder.property(keys::LARGE_COMPRESSED, true).bytes(b"x");
     assert_eq!(message.content().unwrap_err().problem, Problem::Compressed);
 }
+
+#[test]
+fn a_builder_takes_a_copy_and_still_replaces_its_keys() {
+    use artemis_core_codec::message::{PropertiesBuilder, Value};
+    let mut copy = PropertiesBuilder::new();
+    for count in [40, 20, 3, 0] {
+        let mut source = PropertiesBuilder::new();
+        for index in 0..count {
+            source.set(format!("{count}.{index}"), index);
+        }
+        copy.copy_from(source.build()).unwrap();
+        assert_eq!(copy.build(), source.build());
+        let key = format!("{count}.0");
+        let changed = copy.set(&key, true).build();
+        assert_eq!(changed.get(&key), Ok(Some(Value::Bool(true))));
+        assert_eq!(changed.iter().count(), count.max(1) as usize);
+    }
+}
