@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[allow(dead_code, reason = "the commands use the rest")]
+#[allow(dead_code, unused_imports, reason = "the commands use the rest")]
 #[path = "../../src/bin/artemis-inspect/read/mod.rs"]
 mod read;
 

@@ -10,13 +10,11 @@ mod room;
 mod session;
 mod verdict;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Display,
-    io,
-};
+use std::{collections::BTreeSet, fmt::Display, io};
 
 use artemis_core_codec::{ChannelId, Frame, Version};
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
 
 pub use self::{
     book::{Book, Entry, Failure, Omission, Opening, Row},
@@ -44,7 +42,7 @@ const MAX_TROUBLES_SHOWN: u64 = 10;
 pub struct Survey<'a, B> {
     options: &'a SurveyOptions,
     report: Report,
-    ledgers: BTreeMap<u64, Box<Ledger<B>>>,
+    ledgers: HashMap<u64, Box<Ledger<B>>, RandomState>,
     /// Sessions with rows that can be printed early, to make room.
     finished: BTreeSet<(u64, ChannelId)>,
     weight: usize,
@@ -70,7 +68,7 @@ impl<'a, B: Book> Survey<'a, B> {
         Self {
             options,
             report: Report::new(terminal, form),
-            ledgers: BTreeMap::new(),
+            ledgers: HashMap::default(),
             finished: BTreeSet::new(),
             weight: 0,
             is_clean: true,
