@@ -94,11 +94,14 @@ impl ConfirmationWindow {
     /// Counts a frame received, once it has been acted on. Send what comes back on its channel.
     #[inline]
     pub fn handled<B: Storage>(&mut self, frame: &Frame<B>) -> Option<PacketsConfirmed> {
-        if !frame.counts_for_confirmation() {
-            return None;
-        }
+        if frame.counts_for_confirmation() { self.count(frame.size()) } else { None }
+    }
+
+    /// Numbers a frame of `size` bytes.
+    #[inline]
+    pub(super) fn count(&mut self, size: usize) -> Option<PacketsConfirmed> {
         self.last_handled = self.last_handled.wrapping_add(1);
-        self.bytes_to_confirm = self.bytes_to_confirm.saturating_add(frame.size());
+        self.bytes_to_confirm = self.bytes_to_confirm.saturating_add(size);
         if self.bytes_to_confirm < self.size { None } else { self.flush() }
     }
 

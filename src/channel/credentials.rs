@@ -1,5 +1,6 @@
 use alloc::string::String;
 
+use subtle::ConstantTimeEq;
 use thiserror::Error;
 
 use crate::{
@@ -66,10 +67,9 @@ impl Credentials {
         Ok(Some(Self::new(username, password)))
     }
 
-    /// Whether they are exactly these. The comparison doesn't stop at a password's first wrong byte.
+    /// Whether they are exactly these. The time taken shows at most whether the lengths are right.
     pub fn are(&self, username: &str, password: &str) -> bool {
-        let given = self.password.expose();
-        let wrong = given.bytes().zip(password.bytes()).filter(|(a, b)| a != b).count();
-        (wrong, given.len(), self.username.as_str()) == (0, password.len(), username)
+        let same_user = self.username.as_bytes().ct_eq(username.as_bytes());
+        (same_user & self.password.expose().as_bytes().ct_eq(password.as_bytes())).into()
     }
 }

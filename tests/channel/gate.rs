@@ -55,7 +55,9 @@ fn after_authentication_only_an_open_session_takes_more() {
         let (packet_type, channel) = (frame.packet_type(), frame.channel());
         let misplaced = channel < SESSION
             || ALLOWED.iter().any(|&(allowed, _)| allowed == packet_type)
-            || packet_type.role().is_some_and(|role| role.sender == Sender::Broker);
+            || packet_type
+                .role()
+                .is_some_and(|role| matches!(role.sender, Sender::Broker | Sender::BetweenBrokers));
         match open(130).admit(frame.borrowed()) {
             Err(GateError::Decode(_)) => assert!(ALLOWED.contains(&(packet_type, channel))),
             other if misplaced => {
@@ -208,11 +210,11 @@ fn sessions_are_limited() {
 }
 
 #[test]
-fn only_a_new_client_or_one_of_this_node_may_fail_over() {
-    for (last_node, ok) in [(None, true), (Some("here"), true), (Some("there"), false)] {
+fn a_client_of_any_node_may_fail_over() {
+    for last_node in [None, Some("here"), Some("there")] {
         let request = Connect::new().with_node_id(last_node.map(Into::into));
         let response = Gate::connect_response(&request, "here");
-        assert_eq!(response.ok_to_failover, ok);
+        assert!(response.ok_to_failover);
         assert_eq!(response.handshake.version(), Some(Version::LATEST));
     }
 }

@@ -228,7 +228,9 @@ impl Gate {
             return self.admit_listed(frame);
         }
         let version = self.agreed.ok_or(GateError::Unauthenticated { packet_type, channel })?;
-        let from_broker = packet_type.role().is_some_and(|role| role.sender == Sender::Broker);
+        let from_broker = packet_type
+            .role()
+            .is_some_and(|role| !matches!(role.sender, Sender::Client | Sender::Both));
         if home.is_some() || from_broker || channel < ChannelId::FIRST_SESSION {
             return Err(GateError::Misplaced { packet_type, channel });
         }
@@ -279,6 +281,18 @@ impl Gate {
         channel: ChannelId,
         version: Version,
     ) -> Result<CreateSessionResponse, SessionError> {
+        self.agreed = Some(self.check_session(channel, version)?);
+        self.sessions.insert(channel);
+        self.versions.accept_session(version);
+        Ok(CreateSessionResponse::new(Version::LATEST))
+    }
+
+    /// The version that a session would be opened at.
+    pub(super) fn check_session(
+        &self,
+        channel: ChannelId,
+        version: Version,
+    ) -> Result<Version, SessionError> {
         let agreed = self.version().unwrap_or(version);
         let spoken = Version::OLDEST..=Version::LATEST;
         if let Some(other) = [version, agreed].into_iter().find(|one| !spoken.contains(one)) {
@@ -290,10 +304,7 @@ impl Gate {
         if self.sessions.len() >= self.max_sessions {
             return Err(SessionError::TooMany(self.max_sessions));
         }
-        self.sessions.insert(channel);
-        self.versions.accept_session(version);
-        self.agreed = Some(agreed);
-        Ok(CreateSessionResponse::new(Version::LATEST))
+        Ok(agreed)
     }
 
     /// Shuts a session's channel. Later frames on it are [strays](Inbound::Stray).
@@ -301,11 +312,12 @@ impl Gate {
         self.sessions.remove(&channel);
     }
 
-    /// The answer to a [`Connect`] for the broker called `node_id`. A client that was connected to
-    /// another node may not fail over to it.
-    pub fn connect_response<B: Storage>(request: &Connect<B>, node_id: &str) -> ConnectResponse {
-        ConnectResponse::new(request.node_id.as_ref().is_none_or(|last| last == node_id))
-            .with_handshake(Handshake::new(Version::LATEST))
+    /// The answer to a [`Connect`] from any client, whichever node it was connected to.
+    ///
+    /// Artemis says no only while it waits for that node to scale down into it. A broker that does
+    /// the same clears [`ok_to_failover`](ConnectResponse::ok_to_failover) meanwhile.
+    pub fn connect_response<B: Storage>(_request: &Connect<B>, _node_id: &str) -> ConnectResponse {
+        ConnectResponse::new(true).with_handshake(Handshake::new(Version::LATEST))
     }
 
     /// The whole topology of a broker without a cluster: itself, wherever the client reached it.

@@ -20,9 +20,30 @@ mod consumer;
 mod gate;
 mod reply;
 
+#[cfg(feature = "std")]
+mod connection;
+#[cfg(feature = "std")]
+mod delivery;
+#[cfg(feature = "std")]
+mod outbox;
+#[cfg(feature = "std")]
+mod producing;
+#[cfg(feature = "std")]
+mod replies;
+#[cfg(feature = "std")]
+mod request;
+#[cfg(feature = "std")]
+mod session;
+
 pub use consumer::{ConsumerBalance, Unacknowledged};
 pub use gate::{Gate, GateError, Inbound, SessionError};
 pub use reply::ReplyTo;
+#[cfg(feature = "std")]
+pub use {
+    connection::{Connection, ConnectionError, ConnectionSettings},
+    delivery::{ChunkSlot, Demand, MessageSlot},
+    request::{Answer, ConsumerKey, Refusal, Request, Responder, Returned},
+};
 
 #[cfg(all(doctest, feature = "std"))]
 #[doc = include_str!("../../../docs/broker.md")]

@@ -3,7 +3,7 @@ use core::fmt::Display;
 
 use crate::{
     Encode, Packet, Storage, Version,
-    packet::{Exception, NullResponse},
+    packet::{Exception, NullResponse, Sender},
     types::{CorrelationId, ExceptionCode},
 };
 
@@ -38,7 +38,9 @@ impl ReplyTo {
         let since = |first, id: Option<CorrelationId>| {
             (version >= first).then_some(id.unwrap_or(CorrelationId::NONE))
         };
-        request.expected_reply().map(|_| match request {
+        let from_client =
+            request.packet_type().role().is_some_and(|role| role.sender == Sender::Client);
+        request.expected_reply().filter(|_| from_client).map(|_| match request {
             Packet::SendMessage(send) => {
                 Self(since(Version::CORRELATION_IDS, Some(send.correlation_id)))
             }
