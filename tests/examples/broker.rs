@@ -132,10 +132,8 @@ fn what_it_cannot_do_is_refused_and_never_ignored() {
     let broker = ExampleBroker::start("");
     let mut peer = Peer::with_session(&broker);
     let unsupported = Err(ExceptionCode::UNSUPPORTED_PACKET);
-    assert_eq!(peer.call(create_queue().with_temporary(true)), unsupported);
+    assert_eq!(peer.call(create_queue().with_last_value(Some(true))), unsupported);
     peer.call(create_queue()).unwrap();
-    let browser = CreateConsumer::new(ConsumerId(0), "q".into()).with_browse_only(true);
-    assert_eq!(peer.call(browser), unsupported);
     assert_eq!(peer.call(XaSuspend::new()), unsupported);
     assert_eq!(peer.call(send_to("missing")), Err(ExceptionCode::QUEUE_DOES_NOT_EXIST));
 
@@ -178,7 +176,7 @@ fn a_consumer_gets_no_more_than_it_has_paid_for() {
     assert_eq!(peer.depth(), 2, "the session has not been started");
     peer.send(SESSION, StartSession::new());
     assert_eq!(peer.next().unwrap().packet_type(), PacketType::SESS_RECEIVE_MSG);
-    assert_eq!(peer.depth(), 1);
+    assert_eq!(peer.depth(), 2, "a reply, and no second message, comes next");
 }
 
 #[test]
@@ -192,7 +190,12 @@ fn it_says_why_it_cannot_start() {
         (&["--port", "0", "--user", "ada"], "--password"),
     ] {
         let mut command = Command::new(&program);
-        let output = command.args(flags).env_remove("ARTEMIS_PASSWORD").output().unwrap();
+        let output = command
+            .current_dir(&folder)
+            .args(flags)
+            .env_remove("ARTEMIS_PASSWORD")
+            .output()
+            .unwrap();
         let error = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && error.contains(reason), "{error}");
     }

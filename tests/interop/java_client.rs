@@ -1,4 +1,4 @@
-//! The unmodified Java core client against `examples/broker`.
+//! The unmodified Java core client against the example broker.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

@@ -62,18 +62,23 @@ impl Drop for Running {
 pub struct ExampleBroker {
     pub process: Running,
     pub port: u16,
+    _folder: tempfile::TempDir,
 }
 
 impl ExampleBroker {
     pub fn start(flags: &str) -> Self {
         static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build_example("broker"));
+        let folder = tempfile::tempdir().unwrap();
         let mut process = Running::start(
-            Command::new(&*PROGRAM).args(["--port", "0"]).args(flags.split_whitespace()),
+            Command::new(&*PROGRAM)
+                .current_dir(&folder)
+                .args(["--port", "0"])
+                .args(flags.split_whitespace()),
         );
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        process.wait_for_log("keeps nothing across restarts");
+        process.wait_for_log("durable messages are kept in broker-data");
         let port = line.trim_end().strip_prefix("listening on 127.0.0.1:").unwrap();
-        Self { process, port: port.parse().unwrap() }
+        Self { process, port: port.parse().unwrap(), _folder: folder }
     }
 }
