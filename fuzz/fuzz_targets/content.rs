@@ -28,7 +28,29 @@ fuzz_target!(|input: &[u8]| {
         Ok(text) => assert!(string == *text && string == SimpleString::from(text)),
         Err(_) => assert!(string != *string.to_string_lossy()),
     }
+    check_text(bytes);
 });
+
+/// Both conversions, against the standard library's.
+fn check_text(bytes: &[u8]) {
+    let encode = |text: &str| SimpleString::from_iter(text.encode_utf16());
+    assert_eq!(SimpleString::from_utf8(bytes), str::from_utf8(bytes).map(encode));
+
+    let string = SimpleString::from_utf16le(bytes);
+    let units: Vec<u16> = string.units().collect();
+    let exact = String::from_utf16(&units).ok().filter(|_| bytes.len().is_multiple_of(2));
+    assert_eq!(string.try_to_string().ok(), exact);
+    assert_eq!(string.to_string_lossy(), String::from_utf16_lossy(&units));
+
+    for text in [&*String::from_utf8_lossy(bytes), &String::from_utf16_lossy(&units)] {
+        let expected = encode(text);
+        assert_eq!(SimpleString::from(text), expected);
+        assert_eq!(expected.try_to_string().as_deref(), Ok(text));
+        let mut buffer = vec![0; bytes.len()];
+        let fitting = Some(expected.borrowed()).filter(|it| it.as_bytes().len() <= bytes.len());
+        assert_eq!(SimpleString::from_str_in(text, &mut buffer), fitting);
+    }
+}
 
 fn check_properties(properties: Properties<&[u8]>) {
     let entries = match properties.iter().collect::<Result<Vec<_>, _>>() {

@@ -1,4 +1,4 @@
-use alloc::{string::String, vec::Vec};
+use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::{
     fmt,
     hash::{Hash, Hasher},
@@ -7,7 +7,10 @@ use core::{
 
 use bytes::Bytes;
 
-use super::text::{self, text_traits};
+use super::{
+    text::{self, text_traits},
+    utf16,
+};
 use crate::{
     InvalidText, Problem, Storage,
     storage::with_storage,
@@ -115,15 +118,22 @@ impl<B: Storage> JavaString<B> {
     /// # Errors
     /// If there is a lone surrogate.
     pub fn try_to_string(&self) -> Result<String, InvalidText> {
-        match self.as_utf8() {
-            Some(text) => Ok(text.into()),
-            None => char::decode_utf16(self.units()).collect::<Result<_, _>>().or(Err(InvalidText)),
-        }
+        self.as_utf8()
+            .map(String::from)
+            .or_else(|| utf16::decode(&self.to_utf16le()))
+            .ok_or(InvalidText)
     }
 
     /// The text, with U+FFFD for each lone surrogate.
     pub fn to_string_lossy(&self) -> String {
-        self.as_utf8().map_or_else(|| text::chars_lossy(self.units()).collect(), String::from)
+        self.as_utf8().map_or_else(|| utf16::decode_lossy(&self.to_utf16le()), String::from)
+    }
+
+    fn to_utf16le(&self) -> Cow<'_, [u8]> {
+        match self.form_and_text() {
+            (Form::LittleEndian, text) => Cow::Borrowed(text),
+            _ => self.units().flat_map(u16::to_le_bytes).collect(),
+        }
     }
 }
 
@@ -131,8 +141,8 @@ with_storage!(JavaString, |this, store| JavaString(store(this.0.as_ref())));
 text_traits!(JavaString);
 
 impl JavaString {
-    fn encode(units: impl Iterator<Item = u16> + Clone) -> Self {
-        let count = units.clone().count();
+    fn from_utf16le(bytes: &[u8]) -> Self {
+        let (units, count) = (utf16::units(bytes), bytes.len() / 2);
         let mut out = Vec::with_capacity(8 + 2 * count);
         write_length(count, &mut out);
         match Form::for_units(count) {
@@ -144,10 +154,7 @@ impl JavaString {
                 let size = (out.len() - 6) as u16;
                 out[4..6].copy_from_slice(&size.to_be_bytes());
             }
-            Form::LittleEndian => {
-                write_length(2 * count, &mut out);
-                out.extend(units.flat_map(u16::to_le_bytes));
-            }
+            Form::LittleEndian => bytes.write(&mut out),
         }
         Self(out.into())
     }
@@ -165,7 +172,7 @@ fn write_utf_unit(unit: u16, out: &mut Vec<u8>) {
 impl From<&str> for JavaString {
     fn from(text: &str) -> Self {
         if !matches!(Form::for_units(text.len()), Form::Utf) || !text.is_ascii() {
-            return Self::encode(text.encode_utf16());
+            return Self::from_utf16le(&utf16::encode(text));
         }
         let mut out = Vec::with_capacity(6 + text.len());
         write_length(text.len(), &mut out);
@@ -178,7 +185,7 @@ impl From<&str> for JavaString {
 /// Collects UTF-16 code units.
 impl FromIterator<u16> for JavaString {
     fn from_iter<I: IntoIterator<Item = u16>>(units: I) -> Self {
-        Self::encode(Vec::from_iter(units).iter().copied())
+        Self::from_utf16le(super::SimpleString::from_iter(units).as_bytes())
     }
 }
 

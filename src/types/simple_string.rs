@@ -4,6 +4,7 @@ use core::{
     cmp::Ordering,
     fmt,
     hash::{Hash, Hasher},
+    str::Utf8Error,
 };
 
 use bytes::Bytes;
@@ -81,16 +82,13 @@ impl<B: Storage> SimpleString<B> {
         if !self.as_bytes().len().is_multiple_of(2) {
             return Err(InvalidText);
         }
-        match utf16::decode_ascii(self.as_bytes()) {
-            Some(text) => Ok(text),
-            None => utf16::decode(self.as_bytes()).ok_or(InvalidText),
-        }
+        utf16::decode(self.as_bytes()).ok_or(InvalidText)
     }
 
     /// The text, with U+FFFD for each lone surrogate and without an odd last byte.
     #[inline]
     pub fn to_string_lossy(&self) -> String {
-        self.try_to_string().unwrap_or_else(|_| text::chars_lossy(self.units()).collect())
+        utf16::decode_lossy(self.as_bytes())
     }
 
     /// What `hashCode()` returns in Java. Artemis picks message-group buckets with it.
@@ -152,6 +150,17 @@ macro_rules! simple_string {
 }
 
 impl SimpleString {
+    /// Checks and converts UTF-8. For text beyond ASCII, this is quicker than going through
+    /// [`str::from_utf8`].
+    ///
+    /// # Errors
+    /// If `bytes` are not UTF-8.
+    #[inline]
+    pub fn from_utf8(bytes: &[u8]) -> Result<Self, Utf8Error> {
+        // The vectorised check doesn't say where it failed.
+        simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes)).map(Self::from)
+    }
+
     /// The shared form of a [`simple_string!`](crate::simple_string), with no copy and no count.
     #[inline]
     pub const fn from_static(string: SimpleString<&'static [u8]>) -> Self {
@@ -284,7 +293,9 @@ mod sealed {
 
         #[inline]
         fn equals_utf16le(&self, bytes: &[u8]) -> bool {
-            self.as_bytes() == bytes
+            // Keys tend to differ at their end, and that is compared without a call.
+            let own = self.as_bytes();
+            own.len() == bytes.len() && own.last_chunk::<4>() == bytes.last_chunk() && own == bytes
         }
     }
 

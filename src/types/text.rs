@@ -3,7 +3,7 @@
 use core::fmt::{self, Write};
 
 /// The characters of `units`, with U+FFFD for each lone surrogate.
-pub(super) fn chars_lossy(units: impl Iterator<Item = u16>) -> impl Iterator<Item = char> {
+fn chars_lossy(units: impl Iterator<Item = u16>) -> impl Iterator<Item = char> {
     char::decode_utf16(units).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
 }
 

@@ -11,9 +11,19 @@ use proptest::prelude::*;
 
 use crate::{encode, frame, frame_of, seeded};
 
-/// Mostly ASCII, so that other characters fall at every place in a block.
+/// Runs of each width of character, so that every change falls at every place in a block.
 fn text() -> impl Strategy<Value = String> {
-    prop_oneof!["[\0-\x7f]{0,70}", "[a-z]{0,40}[\u{80}-\u{ff}Ā注😀][a-z]{0,40}", "\\PC{0,40}"]
+    let run = prop_oneof![
+        "[\0-\x7f]{0,70}",
+        "[a-z]{0,40}[\u{80}-\u{ff}Ā注😀][a-z]{0,40}",
+        "[ \x7f\u{80}а-я\u{7ff}]{0,70}",
+        "[\u{800}-\u{ffff}]{0,40}",
+        "[a\u{10000}😀\u{10ffff}]{0,40}",
+        "\\PC{0,40}",
+    ];
+    let repeats = prop_oneof![40 => Just(1), 4 => 2..20_usize, 1 => Just(400)];
+    (prop::collection::vec(run, 1..4), repeats)
+        .prop_map(|(runs, times)| runs.concat().repeat(times))
 }
 
 proptest! {
@@ -52,6 +62,26 @@ proptest! {
         prop_assert_eq!(string.to_string_lossy(), String::from_utf16_lossy(&units));
         prop_assert_eq!(string.try_to_string().ok(), String::from_utf16(&units).ok().filter(|_| whole));
         prop_assert_eq!(string == *string.to_string_lossy(), string.try_to_string().is_ok());
+    }
+
+    #[test]
+    fn a_fault_anywhere_is_treated_as_the_standard_library_treats_it(
+        text in text(),
+        at: prop::sample::Index,
+        surrogate in 0xD800..0xE000_u16,
+        byte: u8,
+    ) {
+        let mut units: Vec<u16> = text.encode_utf16().collect();
+        units.insert(at.index(units.len() + 1), surrogate);
+        let (simple, java) = (SimpleString::from_iter(units.clone()), JavaString::from_iter(units.clone()));
+        prop_assert!(simple.try_to_string().is_err() && java.try_to_string().is_err());
+        prop_assert_eq!(simple.to_string_lossy(), String::from_utf16_lossy(&units));
+        prop_assert_eq!(java.to_string_lossy(), String::from_utf16_lossy(&units));
+
+        let mut bytes = text.into_bytes();
+        bytes.insert(at.index(bytes.len() + 1), byte);
+        let expected = str::from_utf8(&bytes).map(|text| text.encode_utf16().collect());
+        prop_assert_eq!(SimpleString::from_utf8(&bytes), expected);
     }
 
     #[test]
