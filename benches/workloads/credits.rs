@@ -34,6 +34,7 @@ pub fn add(suite: &mut Suite) {
 
     suite.add("credit_stream", frames(64), || stream(64, READ_SIZE));
     suite.add("credit_stream_shared", frames(64), stream_shared);
+    suite.add("credit_stream_shared_frames", frames(64), stream_shared_frames);
     for addresses in [10, 100_000] {
         let name = format!("credit_stream_addresses_{addresses}");
         suite.add(&name, frames(addresses), || stream(addresses, READ_SIZE));
@@ -126,14 +127,37 @@ fn stream(addresses: usize, read_size: usize) -> impl FnMut() {
     }
 }
 
-fn stream_shared() -> impl FnMut() {
-    let (addresses, stream) = grants(64);
+/// A session with a thread-safe manager, and what keeps its addresses in use.
+fn shared_session(
+    addresses: &[SimpleString],
+) -> (Sessions<SharedCreditManager>, impl Sized + use<>) {
     let (manager, mut events) = SharedCreditManager::new(CreditSettings::new());
     let producers: Vec<SharedProducer> =
         addresses.iter().map(|address| manager.producer(address).unwrap()).collect();
     while events.try_recv().is_some() {}
     let mut sessions = Sessions::new();
     sessions.insert(CHANNEL, manager);
+    (sessions, (producers, events))
+}
+
+fn stream_shared() -> impl FnMut() {
+    let (addresses, stream) = grants(64);
+    let (sessions, in_use) = shared_session(&addresses);
+    let mut codec = FrameCodec::client().with_credit_handler(sessions);
+    let mut buffer = BytesMut::new();
+    move || {
+        for read in black_box(&stream).chunks(READ_SIZE) {
+            buffer.extend_from_slice(read);
+            assert!(codec.decode(&mut buffer).unwrap().is_none());
+        }
+        black_box((&codec, &in_use));
+    }
+}
+
+/// The same, but each grant leaves the codec as a frame that shares the buffer.
+fn stream_shared_frames() -> impl FnMut() {
+    let (addresses, stream) = grants(64);
+    let (mut sessions, in_use) = shared_session(&addresses);
     let (mut codec, mut buffer) = (FrameCodec::client(), BytesMut::new());
     move || {
         for read in black_box(&stream).chunks(READ_SIZE) {
@@ -142,7 +166,7 @@ fn stream_shared() -> impl FnMut() {
                 assert!(dispatch::credits(frame, &mut sessions).unwrap().is_none());
             }
         }
-        black_box((&sessions, &producers, &events));
+        black_box((&sessions, &in_use));
     }
 }
 

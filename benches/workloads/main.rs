@@ -1,5 +1,6 @@
 //! Our side of `benches/compare`. Each workload has a twin of the same name under `benches/java`,
 //! except `scaling_*`, which show how our own cost grows, and `floor_*`, which show what bounds it.
+//! `descriptions.tsv` says what each twin does, and where the two sides differ.
 
 mod credits;
 mod granter;

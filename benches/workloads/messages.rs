@@ -3,9 +3,9 @@
 use std::hint::black_box;
 
 use artemis_core_codec::{
-    Encode, Frame, Framer,
+    Encode, Frame, Framer, SimpleString,
     large::{Reassembler, Splitter},
-    message::{MessageBuilder, MessageType},
+    message::{Body, MessageBuilder, MessageType, Properties},
     packet::{Deliver, DeliverChunk, DeliverLarge, SendMessage},
     types::{ConsumerId, MessageId},
 };
@@ -28,6 +28,8 @@ pub fn add(suite: &mut Suite) {
         suite.add(&format!("send_property{suffix}"), 1, || property(sample().frame()));
         suite.add(&format!("send_build{suffix}"), 1, || build(sample()));
     }
+    suite.add("send_read_all", 1, || read_all(Sample::new(1024, 8)));
+    suite.add("send_read_by_name", 1, || read_by_name(Sample::new(1024, 8)));
     suite.add("send_decode_shared", 1, || decode_shared(Sample::new(1024, 8).frame()));
     suite.add("send_forward", 1, || forward(Sample::new(1024, 8).frame()));
     suite.add("large_split", 1, large_split);
@@ -94,6 +96,36 @@ fn property(bytes: Bytes) -> impl FnMut() {
     move || {
         let send = decode_send(&bytes);
         black_box(&send.message.headers.properties.get(black_box("property5")).unwrap());
+    }
+}
+
+/// Decodes a send, copies its body to `out`, and returns its properties.
+#[inline]
+fn read_body<'a>(bytes: &'a [u8], out: &mut [u8]) -> Properties<&'a [u8]> {
+    let message = decode_send(bytes).message;
+    let Ok(Body::Bytes(body)) = message.content() else { panic!("not bytes") };
+    out.copy_from_slice(body);
+    black_box(out);
+    message.headers.properties
+}
+
+fn read_all(sample: Sample) -> impl FnMut() {
+    let (bytes, mut out) = (sample.frame(), sample.body);
+    move || {
+        for property in read_body(&bytes, &mut out).iter() {
+            black_box(&property.unwrap());
+        }
+    }
+}
+
+fn read_by_name(sample: Sample) -> impl FnMut() {
+    let (bytes, mut out) = (sample.frame(), sample.body);
+    let names: Vec<SimpleString> = sample.keys.into_iter().map(SimpleString::from).collect();
+    move || {
+        let properties = read_body(&bytes, &mut out);
+        for name in &names {
+            black_box(&properties.get(name).unwrap().unwrap());
+        }
     }
 }
 

@@ -45,6 +45,7 @@ public class Compare {
             case "credit", "acquire" -> Credits.recipe(name);
             case "granter" -> Granter.recipe();
             case "string" -> Strings.recipe(name);
+            case "text" -> Strings.textRecipe(name);
             case "send", "large" -> Messages.recipe(name);
             case "zlib" -> Zlib.recipe(name);
             case "decode", "encode", "recorded" -> Packets.recipe(name);

@@ -7,6 +7,7 @@ import java.util.stream.IntStream;
 import org.apache.activemq.artemis.api.core.ActiveMQBuffer;
 import org.apache.activemq.artemis.api.core.ICoreMessage;
 import org.apache.activemq.artemis.api.core.Message;
+import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.buffers.impl.ChannelBufferWrapper;
 import org.apache.activemq.artemis.core.message.impl.CoreMessage;
 import org.apache.activemq.artemis.core.protocol.core.Packet;
@@ -15,6 +16,7 @@ import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionRec
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionSendContinuationMessage_V3;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionSendMessage;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.SessionSendMessage_V3;
+import org.openjdk.jmh.infra.Blackhole;
 
 /** Ordinary and large messages. */
 final class Messages {
@@ -42,6 +44,7 @@ final class Messages {
         return switch (name.split("_")[1]) {
             case "decode" -> sink -> sink.consume(wire.decode(Wire.BROKER, frame));
             case "property" -> sink -> sink.consume(message(frame).getObjectProperty("property5"));
+            case "read" -> name.endsWith("all") ? readAll(frame) : readByName(frame);
             case "build" -> sink -> sink.consume(build().encode(wire));
             case "forward" -> sink -> {
                 ICoreMessage message = message(frame);
@@ -56,6 +59,32 @@ final class Messages {
 
     private ICoreMessage message(ActiveMQBuffer frame) {
         return ((SessionSendMessage) wire.decode(Wire.BROKER, frame)).getMessage();
+    }
+
+    private CoreMessage readBody(ActiveMQBuffer frame, byte[] out, Blackhole sink) {
+        CoreMessage message = (CoreMessage) message(frame);
+        message.getBodyBuffer().readBytes(out);
+        sink.consume(out);
+        return message;
+    }
+
+    private Workload readAll(ActiveMQBuffer frame) {
+        byte[] out = new byte[body.length];
+        return sink -> readBody(frame, out, sink).getProperties().forEach((key, value) -> {
+            sink.consume(key);
+            sink.consume(value);
+        });
+    }
+
+    private Workload readByName(ActiveMQBuffer frame) {
+        byte[] out = new byte[body.length];
+        SimpleString[] names = Arrays.stream(keys).map(SimpleString::of).toArray(SimpleString[]::new);
+        return sink -> {
+            CoreMessage message = readBody(frame, out, sink);
+            for (SimpleString name : names) {
+                sink.consume(message.getObjectProperty(name));
+            }
+        };
     }
 
     /** The message's buffer has room from the start, so that it never grows. */
