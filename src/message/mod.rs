@@ -58,7 +58,7 @@ use crate::{
 };
 
 /// Before this version, an extra i32 follows the body.
-const CURRENT_LAYOUT: Version = Version(129);
+const CURRENT_LAYOUT: Version = Version::ROUTING_TYPES;
 const END_OF_MESSAGE_SIZE: usize = size_of::<i32>();
 
 /// A message that fits in one frame.
