@@ -221,6 +221,7 @@ generate! {
         of().prop_map(FileKind::Page),
         Just(FileKind::LargeMessage),
     ];
+    FileData => prop_oneof![3 => of().prop_map(FileData::Bytes), 1 => Just(FileData::End)];
     Vote => prop_oneof![
         of().prop_map(|ballot: FailoverBallot| Ballot::Failover(ballot).into()),
         of().prop_map(|ballot: BackupBallot| Ballot::Backup(ballot).into()),

@@ -17,6 +17,21 @@ fn every_sample_decodes_to_its_fields_and_encodes_to_its_bytes() {
 }
 
 #[test]
+fn what_real_brokers_said_to_each_other_decodes_and_encodes_likewise() {
+    let mut types = std::collections::BTreeSet::new();
+    for name in ["scale-down", "colocated", "pair", "federation"] {
+        for sample in testdata_lines(&format!("links/{name}.jsonl")) {
+            let bytes = unhex(&sample["hex"]);
+            let frame = Frame::new(&bytes[..]).unwrap();
+            java_view::assert_agrees(frame, &sample);
+            types.insert(frame.packet_type());
+        }
+    }
+    // All but a primary's refusal of a backup, and a large message's chunk, which is not kept.
+    assert_eq!(types.len(), 25);
+}
+
+#[test]
 fn shared_and_vectored_forms_give_the_same_bytes() {
     use artemis_core_codec::Encode;
 

@@ -198,7 +198,7 @@ parts! {
     Handshake => |handshake, visit| handshake.change_version(|it| visit(Part::Version(it)));
 
     // Journals and pages hold names in Artemis's storage formats, and policies hold patterns.
-    Journal | FileKind | PagedMessage | Policies => |_, visit| visit(Part::Opaque);
+    Journal | FileKind | FileData | PagedMessage | Policies => |_, visit| visit(Part::Opaque);
 
     bool | i8 | i32 | i64 | Ids | Payload | Secret<JavaString> | Xid | Xids
     | ChannelId | ConsumerId | CorrelationId | MessageId | ProducerId | RecordId | TransactionId

@@ -147,15 +147,16 @@ packets! {
         ids: Ids<B> [tail 1] = Ids::default(),
     }
 
-    /// Copies part of a file to a new backup.
+    /// Copies part of a file to a new backup. Artemis sends its whole read buffer, so what the data
+    /// doesn't fill of that follows as [`trailing`](Self::trailing) bytes.
     #[doc(alias = "ReplicationSyncFileMessage")]
     pub struct SyncFile = (REPLICATION_SYNC_FILE, BETWEEN_BROKERS) {
         /// The journal file, the page or the large message. Only after -1 may the rest be missing.
         file_id: i64,
         /// Which of those it is.
         file: FileKind<B> [tail 1 if file_id == NO_FILE] = FileKind::LargeMessage,
-        /// The file's next bytes. None at all mark its end.
-        data: Payload<B> [tail 1 if file_id == NO_FILE] = Payload::default(),
+        /// The file's next bytes, or its end.
+        data: FileData<B> [tail 1 if file_id == NO_FILE] = FileData::End,
     }
 
     /// The primary is stopping in good order.

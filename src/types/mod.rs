@@ -36,7 +36,7 @@ pub use policy::{
 };
 pub(crate) use replication::UpdateFlag;
 pub use replication::{
-    BackupProblem, FileKind, Journal, JournalOperation, PagedMessage, StopMode, SyncKind,
+    BackupProblem, FileData, FileKind, Journal, JournalOperation, PagedMessage, StopMode, SyncKind,
 };
 pub use routing::{DisconnectReason, RoutingType, RoutingTypes};
 pub use simple_string::{SimpleString, Text};

@@ -172,6 +172,51 @@ impl<B: Storage> Write for FileKind<B> {
     }
 }
 
+/// The next part of a file that is copied to a backup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(bound = ""))]
+pub enum FileData<B: Storage = Bytes> {
+    /// A length of -1, or any negative one: there is no more.
+    #[default]
+    End,
+    /// A length and that many bytes. None at all end the file too.
+    #[cfg_attr(feature = "serde", serde(untagged))]
+    Bytes(Payload<B>),
+}
+
+with_storage!(FileData, |this, store| match this {
+    Self::End => FileData::End,
+    Self::Bytes(bytes) => FileData::Bytes(bytes.map_storage(store)),
+});
+
+impl<'a> Parse<'a> for FileData<&'a [u8]> {
+    #[inline]
+    fn parse(input: &'a [u8]) -> Parsed<'a, Self> {
+        match i32::parse(input)? {
+            (rest, ..0) => Ok((rest, Self::End)),
+            _ => parse_as(input, Self::Bytes),
+        }
+    }
+}
+
+impl<B: Storage> Write for FileData<B> {
+    #[inline]
+    fn write(&self, sink: &mut impl Sink) {
+        match self {
+            Self::End => (-1_i32).write(sink),
+            Self::Bytes(bytes) => bytes.write(sink),
+        }
+    }
+
+    #[inline]
+    fn body(&self) -> Option<&[u8]> {
+        match self {
+            Self::End => None,
+            Self::Bytes(bytes) => Some(bytes),
+        }
+    }
+}
+
 /// A message as a broker pages it, left as bytes: it has no length, and each of the broker's
 /// protocols stores its messages in its own way.
 ///

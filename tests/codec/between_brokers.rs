@@ -1,7 +1,7 @@
 //! The oddities of the packets between brokers.
 
 use artemis_core_codec::packet::{ReplicateAppend, ReplicatePageEvent, Sender, SyncFile};
-use artemis_core_codec::types::{Ballot, Journal, JournalOperation, Payload, RecordId};
+use artemis_core_codec::types::{Ballot, FileData, Journal, JournalOperation, Payload, RecordId};
 use artemis_core_codec::{Encode, EncodeError, Packet, PacketType, Problem, Version};
 
 use crate::{CHANNEL, LATEST, encode, frame, frame_of, golden, java_view};
@@ -53,6 +53,13 @@ fn only_file_minus_one_may_come_alone() {
     let other = frame_of(PacketType::REPLICATION_SYNC_FILE, "0000000000000003");
     let error = frame(&other).decode(None).unwrap_err();
     assert_eq!((error.field, error.problem), ("file", Problem::Truncated));
+}
+
+#[test]
+fn the_padding_after_a_files_last_part_is_kept() {
+    let bytes = frame_of(PacketType::REPLICATION_SYNC_FILE, "0000000000000003 02 00000001 61 dead");
+    let sync: SyncFile<_> = frame(&bytes).decode_as(None).unwrap();
+    assert_eq!((sync.data, encode(&sync)), (FileData::Bytes(Payload(&b"a"[..])), bytes.clone()));
 }
 
 #[test]

@@ -19,9 +19,9 @@ const HEADER_SIZE: usize = 13;
 
 /// The fields that are or hold a list whose count Java doesn't check.
 #[rustfmt::skip]
-const LENIENT: [&str; 14] = [
+const LENIENT: [&str; 13] = [
     "primary", "backup", "target_connector", "connector", "backup_connector", "upstream_connector",
-    "routing_types", "data", "policies", "includes", "excludes", "policy_refs", "transformers",
+    "routing_types", "policies", "includes", "excludes", "policy_refs", "transformers",
     "properties",
 ];
 
@@ -195,6 +195,7 @@ fn odd_spellings_have_their_known_outcomes() {
         ("problem 7", Type::BACKUP_REGISTRATION_FAILED, "00000007".into(), SameValues),
         ("no pending record", Type::REPLICATION_LARGE_MESSAGE_END, format!("{:016} ff", 0), SameValues),
         ("journal 7", Type::REPLICATION_SYNC_FILE, format!("{:016} 00 07 00000000", 0), BothRefuse),
+        ("length -7", Type::REPLICATION_SYNC_FILE, format!("{:016} 02 fffffff9", 0), SameValues),
         ("file -1", Type::REPLICATION_SYNC_FILE, "ff".repeat(8), LoneFileId),
         ("no paged message", Type::REPLICATION_PAGE_WRITE, "00000003".into(), OpaquePagedMessage),
         ("priority", Type::SESS_CREATECONSUMER,

@@ -26,6 +26,10 @@ impl Exact for BackupProblem {
 
 exact! {
     PagedMessage: |message| message.0.exact()?;
+    FileData: |data| match data {
+        FileData::Bytes(bytes) => bytes.exact()?,
+        FileData::End => json!(""),
+    };
     FileKind: |file| match file {
         FileKind::Page(address) => json!({"Page": address.exact()?}),
         other => json!(other),

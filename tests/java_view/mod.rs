@@ -65,9 +65,18 @@ pub fn assert_agrees(frame: Frame<&[u8]>, java: &Json) {
     let mut java = java.clone();
     java.as_object_mut().unwrap().remove("hex");
     assert_eq!(describe(frame, packet, version), Ok(java), "{}", context());
-    assert_eq!(packet.unknown_bytes(), [0; 0], "{}", context());
+    assert!(is_read_to_its_end(&packet), "{}", context());
     let encoded = encode(&packet, frame.channel(), version);
     assert_eq!(encoded, frame.as_bytes(), "{}", context());
+}
+
+/// Whether the packet's type is known, and all of its bytes but the padding of a file's last part.
+pub fn is_read_to_its_end(packet: &Packet<&[u8]>) -> bool {
+    match packet {
+        Packet::Raw(_) => false,
+        Packet::SyncFile(_) => true,
+        _ => packet.unknown_bytes().is_empty(),
+    }
 }
 
 /// Asserts that both kinds of string hold a sample's text, and encode it as Java did.

@@ -2,15 +2,27 @@ package bench;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
 import java.io.IOException;
 import java.io.StringReader;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.Supplier;
 import org.apache.activemq.artemis.api.core.ActiveMQBuffer;
 import org.apache.activemq.artemis.core.buffers.impl.ChannelBufferWrapper;
+import org.apache.activemq.artemis.core.journal.EncoderPersister;
+import org.apache.activemq.artemis.core.journal.impl.dataformat.ByteArrayEncoding;
 import org.apache.activemq.artemis.core.protocol.core.Packet;
 import org.apache.activemq.artemis.core.protocol.core.impl.PacketDecoder;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.QuorumVoteMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.QuorumVoteReplyMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationAddMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationAddTXMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationDeleteTXMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationPrepareMessage;
+import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationSyncFileMessage;
+import org.apache.activemq.artemis.core.server.cluster.quorum.ServerConnectVoteHandler;
 import org.apache.activemq.artemis.utils.JsonLoader;
 
 /** Every packet type, and recorded traffic. */
@@ -30,11 +42,45 @@ final class Packets {
             Wire wire = new Wire();
             ActiveMQBuffer frame = new ChannelBufferWrapper(Wire.direct(typicalFrame(name.split("_", 2)[1])));
             PacketDecoder decoder = decoderFor(wire, frame);
-            Packet packet = wire.decode(decoder, frame);
+            Supplier<Packet> packet = writable(wire.decode(decoder, frame));
             return name.startsWith("decode")
                     ? sink -> sink.consume(wire.decode(decoder, frame))
-                    : sink -> sink.consume(packet.encode(wire));
+                    : sink -> sink.consume(packet.get().encode(wire));
         });
+    }
+
+    /** A packet that writes the same values. Some between brokers can't write what they have read. */
+    private static Supplier<Packet> writable(Packet read) {
+        if (read instanceof ReplicationSyncFileMessage part) {
+            // Writing uses this one up.
+            ByteBuf data = Unpooled.unreleasableBuffer(Wire.direct(part.getData()));
+            return () -> new ReplicationSyncFileMessage(
+                    part.getJournalContent(), null, part.getId(), data.writerIndex(), data);
+        }
+        Packet packet = rebuilt(read);
+        return () -> packet;
+    }
+
+    private static Packet rebuilt(Packet read) {
+        EncoderPersister persister = EncoderPersister.getInstance();
+        if (read instanceof ReplicationAddMessage add) {
+            return new ReplicationAddMessage(false, add.getJournalID(), add.getRecord(), add.getId(),
+                    add.getJournalRecordType(), persister, new ByteArrayEncoding(add.getRecordData()));
+        } else if (read instanceof ReplicationAddTXMessage add) {
+            return new ReplicationAddTXMessage(false, add.getJournalID(), add.getOperation(), add.getTxId(),
+                    add.getId(), add.getRecordType(), persister, new ByteArrayEncoding(add.getRecordData()));
+        } else if (read instanceof ReplicationDeleteTXMessage delete) {
+            return new ReplicationDeleteTXMessage(delete.getJournalID(), delete.getTxId(), delete.getId(),
+                    new ByteArrayEncoding(delete.getRecordData()));
+        } else if (read instanceof ReplicationPrepareMessage prepare) {
+            return new ReplicationPrepareMessage(
+                    prepare.getJournalID(), prepare.getTxId(), new ByteArrayEncoding(prepare.getRecordData()));
+        } else if (read instanceof QuorumVoteMessage request) {
+            request.decode(new ServerConnectVoteHandler(null));
+        } else if (read instanceof QuorumVoteReplyMessage reply) {
+            reply.decodeRest(new ServerConnectVoteHandler(null));
+        }
+        return read;
     }
 
     /** The client's decoder is the shorter way, for the types that it knows. */

@@ -16,6 +16,8 @@ import org.apache.activemq.artemis.core.replication.ReplicationManager.ADD_OPERA
  * Several keep what they write in other fields than what they have read.
  */
 final class BetweenBrokers {
+    private static final int END_OF_FILE = -1;
+
     private BetweenBrokers() { }
 
     /** Makes a packet whose fields were filled as if it had been read write those same values. */
@@ -41,7 +43,7 @@ final class BetweenBrokers {
                     Fields.write(packet, "fileId", 0L);
                 }
                 byte[] data = (byte[]) Fields.read(packet, "byteArray");
-                Fields.write(packet, "dataSize", data.length);
+                Fields.write(packet, "dataSize", data.length > 0 ? data.length : END_OF_FILE);
                 Fields.write(packet, "byteBuffer", Unpooled.wrappedBuffer(data));
             }
             case PacketImpl.QUORUM_VOTE, PacketImpl.QUORUM_VOTE_REPLY -> Votes.makeWritable(packet);

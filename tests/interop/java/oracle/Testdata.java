@@ -22,7 +22,7 @@ public final class Testdata {
             new TypicalValues(Map.of()),
             new TypicalValues(Map.of("exit", true, "continues", false, "file_type", FileType.PAGE,
                     "operation", ADD_OPERATION_TYPE.UPDATE, "vote", Votes.backup(-1, null, false))),
-            new TypicalValues(Map.of("file_type", FileType.LARGE_MESSAGE)));
+            new TypicalValues(Map.of("file_type", FileType.LARGE_MESSAGE, "byteArray", new byte[0])));
 
     private Testdata() { }
 

@@ -24,7 +24,7 @@ import org.apache.activemq.artemis.core.server.cluster.quorum.ServerConnectVote;
 import org.apache.activemq.artemis.core.transaction.impl.XidImpl;
 import org.apache.activemq.artemis.utils.UUID;
 
-/** Values like those of everyday traffic, except for the fields named in {@code instead}. */
+/** Values like those of everyday traffic, except for the fields named in {@code instead}, by our name or Java's. */
 record TypicalValues(Map<String, Object> instead) implements Samples.Values {
     private static final String ID = "5f1c2a9e-7b3d-11f0-8c42-0242ac110002";
     private static final String ADDRESS = "orders.eu-west.created";
@@ -46,8 +46,10 @@ record TypicalValues(Map<String, Object> instead) implements Samples.Values {
 
     @Override
     public Object field(String name, Field field) {
-        if (instead.containsKey(name)) {
-            return instead.get(name);
+        for (String key : List.of(name, field.getName())) {
+            if (instead.containsKey(key)) {
+                return instead.get(key);
+            }
         }
         Class<?> type = field.getType();
         if (type == boolean.class || type == Boolean.class) {
