@@ -1,11 +1,13 @@
-//! Every packet type, through the general `Packet` enum, and recorded traffic.
+//! Every packet type, through the general `Packet` enum; recorded traffic; and a proxy.
 
 use std::{collections::BTreeMap, hint::black_box};
 
 use artemis_core_codec::{
-    Encode, Frame, Framer,
-    packet::Acknowledge,
-    types::{ConsumerId, MessageId},
+    ChannelId, Encode, Frame, Framer, Packet, SimpleString,
+    message::MessageBuilder,
+    packet::{Acknowledge, CreateSessionResponse, CreateSessionV2, CreditRequest, SendMessage},
+    proxy::{Outbox, Proxy, Rewrite},
+    types::{Connector, ConsumerId, MessageId},
 };
 use bytes::BytesMut;
 
@@ -28,6 +30,9 @@ pub fn add(suite: &mut Suite) {
         let mut out = BytesMut::with_capacity(4096);
         move || encode(&packet, &mut out)
     });
+    for size in [100, 10_000, 1_000_000] {
+        suite.add(&format!("scaling_proxy_send_{size}"), 1, || proxy_send(size));
+    }
     for (name, bytes) in &typical_frames() {
         suite.add(&format!("decode_{name}"), 1, || {
             || {
@@ -41,6 +46,47 @@ pub fn add(suite: &mut Suite) {
             let mut out = BytesMut::with_capacity(4096);
             move || encode(&packet, &mut out)
         });
+    }
+}
+
+/// Puts a prefix on every name that a client sends.
+struct Tenant;
+
+impl Rewrite for Tenant {
+    type Error = Box<dyn std::error::Error>;
+
+    fn advertise(&mut self, broker: &Connector) -> Result<Connector, Self::Error> {
+        Ok(broker.clone())
+    }
+
+    fn on_client_packet(&mut self, _: ChannelId, packet: &mut Packet) -> Result<(), Self::Error> {
+        Ok(packet.visit_names(|_, name| {
+            *name = SimpleString::from_utf16le([b"t\0.\0", name.as_bytes()].concat().into());
+        })?)
+    }
+}
+
+/// A send with two properties, from the bytes read to the bytes to write, renamed and accounted for.
+fn proxy_send(body_size: usize) -> impl FnMut() {
+    let (mut proxy, mut outbox, mut received) =
+        (Proxy::new(Tenant), Outbox::default(), BytesMut::new());
+    let control = ChannelId::CONTROL;
+    CreateSessionV2::new("name".into(), CHANNEL, VERSION)
+        .encode(control, VERSION, &mut received)
+        .unwrap();
+    proxy.handle_client_bytes(&mut received, &mut outbox).unwrap();
+    CreateSessionResponse::new(VERSION).encode(control, VERSION, &mut received).unwrap();
+    proxy.handle_broker_bytes(&mut received, &mut outbox).unwrap();
+    CreditRequest::new(32_768, "orders".into()).encode(CHANNEL, VERSION, &mut received).unwrap();
+
+    let (mut builder, body, mut send) = (MessageBuilder::new(), vec![7; body_size], Vec::new());
+    let message =
+        builder.address("orders").property("region", "eu").property("attempt", 1).bytes(&body);
+    SendMessage::new(message).encode(CHANNEL, VERSION, &mut send).unwrap();
+    move || {
+        outbox.to_broker.clear();
+        received.extend_from_slice(&send);
+        proxy.handle_client_bytes(&mut received, black_box(&mut outbox)).unwrap();
     }
 }
 
