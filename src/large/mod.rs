@@ -41,7 +41,7 @@ pub use reassembler::Reassembler;
 pub use splitter::Splitter;
 use thiserror::Error;
 #[cfg(feature = "compression")]
-pub use zlib::inflate;
+pub use zlib::{deflate, inflate};
 
 use crate::{
     ContentError,
@@ -52,10 +52,12 @@ use crate::{
 /// A piece of a large message's body, whichever way it travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk<'a> {
-    bytes: Payload<&'a [u8]>,
-    continues: bool,
+    pub(crate) bytes: Payload<&'a [u8]>,
+    pub(crate) continues: bool,
+    /// Whether the body is compressed. One that is only passed on leaves that to its headers.
+    pub(crate) compressed: Option<bool>,
     /// The size of the whole body before compression, if the last chunk gives it.
-    body_size: Option<u64>,
+    pub(crate) body_size: Option<u64>,
 }
 
 impl<'a> Chunk<'a> {
@@ -75,13 +77,13 @@ impl<'a> Chunk<'a> {
 impl<'a> From<SendChunk<&'a [u8]>> for Chunk<'a> {
     fn from(packet: SendChunk<&'a [u8]>) -> Self {
         let body_size = packet.message_body_size.try_into().ok();
-        Self { bytes: packet.chunk, continues: packet.continues, body_size }
+        Self { bytes: packet.chunk, continues: packet.continues, compressed: None, body_size }
     }
 }
 
 impl<'a> From<DeliverChunk<&'a [u8]>> for Chunk<'a> {
     fn from(packet: DeliverChunk<&'a [u8]>) -> Self {
-        Self { bytes: packet.chunk, continues: packet.continues, body_size: None }
+        Self { bytes: packet.chunk, continues: packet.continues, compressed: None, body_size: None }
     }
 }
 

@@ -2,7 +2,7 @@ use core::num::NonZeroUsize;
 
 use super::Chunk;
 #[cfg(feature = "compression")]
-use super::zlib::Deflater;
+use super::zlib::{DEFAULT_LEVEL, Deflater};
 use crate::types::Payload;
 
 /// Cuts one body into [`Chunk`]s as it is read, without copying it.
@@ -37,7 +37,17 @@ impl Splitter {
         properties: &mut crate::message::PropertiesBuilder,
     ) -> Self {
         properties.set(crate::message::keys::LARGE_COMPRESSED, true);
-        Self { deflater: Some(Deflater::new(chunk_size.get())), ..Self::new(chunk_size) }
+        Self {
+            deflater: Some(Deflater::new(chunk_size.get(), DEFAULT_LEVEL)),
+            ..Self::new(chunk_size)
+        }
+    }
+
+    /// The same splitter, compressing at a zlib level from 1, the fastest, to 9, the smallest.
+    #[cfg(feature = "compression")]
+    #[must_use]
+    pub fn with_compression(self, level: u32) -> Self {
+        Self { deflater: Some(Deflater::new(self.chunk_size.get(), level)), ..self }
     }
 
     /// Takes the next chunk off `input`. Call it until it returns `None`, then read more of the body.
@@ -54,6 +64,10 @@ impl Splitter {
         }
         let before = input.len();
         #[cfg(feature = "compression")]
+        let compressed = self.deflater.is_some();
+        #[cfg(not(feature = "compression"))]
+        let compressed = false;
+        #[cfg(feature = "compression")]
         let cut = match &mut self.deflater {
             Some(deflater) => deflater.next_chunk(input, at_end),
             None => cut(input, at_end, self.chunk_size),
@@ -67,6 +81,7 @@ impl Splitter {
         Some(Chunk {
             bytes: Payload(bytes),
             continues: !last,
+            compressed: Some(compressed),
             body_size: last.then_some(self.taken),
         })
     }

@@ -11,6 +11,8 @@ use crate::{Storage, message::Message};
 /// The most that one step of inflating yields.
 const PIECE_SIZE: usize = 64 << 10;
 
+pub(super) const DEFAULT_LEVEL: u32 = 6;
+
 /// The body of an ordinary message, inflated if it is compressed. Java sends a compressed body that
 /// fits one chunk as an ordinary message.
 ///
@@ -30,6 +32,20 @@ pub fn inflate<B: Storage>(
         body.extend_from_slice(piece);
     }
     Ok(body.into())
+}
+
+/// A body that is whole in memory, compressed at a zlib level from 1 to 9. Mark its message with
+/// [`LARGE_COMPRESSED`](crate::message::keys::LARGE_COMPRESSED) and
+/// [`LARGE_SIZE`](crate::message::keys::LARGE_SIZE).
+pub fn deflate(mut body: &[u8], level: u32) -> Vec<u8> {
+    let (mut deflater, mut compressed) = (Deflater::new(PIECE_SIZE, level), Vec::new());
+    while let Some((piece, last)) = deflater.next_chunk(&mut body, true) {
+        compressed.extend_from_slice(piece);
+        if last {
+            break;
+        }
+    }
+    compressed
 }
 
 pub(super) struct Inflater {
@@ -86,8 +102,8 @@ pub(super) struct Deflater {
 }
 
 impl Deflater {
-    pub(super) fn new(chunk_size: usize) -> Self {
-        let stream = Compress::new(Compression::default(), true);
+    pub(super) fn new(chunk_size: usize, level: u32) -> Self {
+        let stream = Compress::new(Compression::new(level.min(9)), true);
         Self { stream, chunk: alloc::vec![0; chunk_size], filled: 0 }
     }
 

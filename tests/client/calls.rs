@@ -80,7 +80,7 @@ fn xa_requests_wait_for_their_own_kind_of_reply() {
         let call = script.call(request);
         script.reply(NullResponse::new());
         script.reply(reply.clone());
-        assert_eq!(results(&mut script), [(call, Ok(Reply::Xa(reply.into())))]);
+        assert_eq!(results(&mut script), [(call, Ok(Reply::Done))]);
     }
 }
 

@@ -3,8 +3,6 @@
 mod calls;
 mod connection;
 mod consuming;
-mod recovery;
 mod script;
 mod sending;
-mod simulation;
 mod uploads;

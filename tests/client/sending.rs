@@ -44,7 +44,7 @@ fn every_pipelined_send_is_settled_with_or_without_correlation_ids() {
 
 #[test]
 fn neither_a_confirmation_nor_another_reply_settles_a_send() {
-    let mut script = Script::open(130, unmetered().with_confirmation_window(Some(1)));
+    let mut script = Script::open(130, unmetered().with_recovery(Recovery::All));
     let producer = script.producer(to("a"));
     script.send(producer);
     script.reply(PacketsConfirmed::new(1));
@@ -189,7 +189,7 @@ fn each_limit_makes_a_producer_busy_until_there_is_room() {
     let producer = probe.producer(to("a"));
     probe.send(producer);
     let client = ClientSettings::default;
-    let cached = unmetered().with_confirmation_window(Some(1)).with_resend_cache_limit(300);
+    let cached = unmetered().with_recovery(Recovery::All).with_resend_cache_limit(300);
     let cases = [
         (client().with_max_output(2 * probe.client.output().len()), unmetered(), 2),
         (client().with_max_output(0), unmetered(), 1),
@@ -213,7 +213,11 @@ fn each_limit_makes_a_producer_busy_until_there_is_room() {
 #[test]
 fn sending_and_settling_allocate_nothing() {
     for window in [None, Some(1000)] {
-        let mut script = Script::open(130, SessionSettings::new().with_confirmation_window(window));
+        let mut script = Script::open(
+            130,
+            SessionSettings::new()
+                .with_recovery(window.map_or(Recovery::Off, |_: u32| Recovery::All)),
+        );
         let (producer, message, now) = (script.producer(to("a")), message(false), script.now);
         let grant = script.encode(CHANNEL, CreditGrant::new(32_768, SimpleString::from("a")));
         let reply = |id| NullResponse::new().with_correlation_id(Some(CorrelationId(id)));

@@ -52,7 +52,7 @@ fn an_upload_is_settled_in_every_mode() {
 
 #[test]
 fn only_the_final_reply_decides() {
-    let mut script = Script::open(136, unmetered().with_confirmation_window(Some(1 << 20)));
+    let mut script = Script::open(136, unmetered().with_recovery(Recovery::All));
     let producer = script.producer(to("a"));
     script.upload(producer);
     script.chunk(producer, false);

@@ -1,92 +1,139 @@
-//! One TCP connection: its handshake, its pings, and the requests that open sessions on it.
+//! A connection's handshake, and the requests that open sessions on it.
 
 use std::{collections::VecDeque, time::Instant};
 
 use super::{
-    ConnectionError, Error, Sessions,
+    ConnectionError, Endpoint, Event, Rejection, Topology, Transactions,
     link::Link,
-    session::{SessionState, State},
+    patience::{Progress, Wait},
+    sessions::Sessions,
 };
 use crate::{
-    ChannelId, Frame, PREAMBLE, Packet, Version,
-    channel::{ClientKeepalive, VersionTracker},
-    packet::{Connect, Sender, SubscribeTopologyV2},
-    types::Handshake,
+    ChannelId, Encode, Frame, PREAMBLE, Packet, PacketType, Version,
+    channel::VersionTracker,
+    packet::{Connect, CreateSessionV2, DisconnectV3, Sender, SubscribeTopologyV2},
+    types::{DisconnectReason, Handshake, Secret},
 };
 
-/// A request on the control channel. They go one at a time, so one round of retries at older
-/// versions serves all sessions.
-#[derive(Clone, Copy)]
-enum Request {
-    Connect,
-    Create(ChannelId, Version),
-    Reattach(ChannelId),
+/// ```text
+///   Connecting ──▶ (Introducing) ──▶ Idle ──▶ Creating ──▶ (Restoring) ──▶ Idle ...
+/// ```
+///
+/// Sessions open one at a time. So one round of retries at older versions serves them all, and the
+/// temporary queues are back before any consumer needs one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Connecting,
+    /// A client id can be sent only to a broker that has said its version, as its topology does.
+    Introducing,
+    Idle,
+    Creating(ChannelId, Version),
+    Restoring(ChannelId),
 }
 
 pub(super) struct Control {
-    pub(super) keepalive: ClientKeepalive,
+    state: State,
+    wait: Option<Wait>,
     versions: VersionTracker,
-    open: Option<(Request, Instant)>,
-    /// Sessions that are yet to be created or reattached.
     queue: VecDeque<ChannelId>,
-    /// Artemis stopped reattaching in 2.57, the first release to say its version in the handshake.
-    reattaches: bool,
+    /// Whether a session has been created, and so the version can no longer change.
+    settled: bool,
 }
 
 impl Control {
-    pub(super) fn start(link: &mut Link, sessions: &Sessions) -> Self {
-        let own = link.own_version();
+    pub(super) fn start(
+        link: &mut Link,
+        sessions: &Sessions,
+        topology: &Topology,
+    ) -> Result<Self, ConnectionError> {
+        let own = own_version(link);
         let handshake = match &link.settings.credentials {
             Some(it) => Handshake::with_plain_credentials(own, &it.username, it.password.expose()),
             None => Handshake::new(own),
         };
+        // A node that is to be given that node's messages refuses until it has them.
+        let last_node = topology.own().map(|node| node.id.as_str().into());
         link.output.extend_from_slice(PREAMBLE);
-        link.write(ChannelId::CONTROL, &Connect::new().with_handshake(handshake));
-        Self {
-            keepalive: ClientKeepalive::new(link.settings.ttl, link.now),
+        let connect = Connect::new().with_node_id(last_node).with_handshake(handshake);
+        connect.encode(ChannelId::CONTROL, None, &mut link.output)?;
+        Ok(Self {
+            state: State::Connecting,
+            wait: Some(Wait::new(link.now)),
             versions: VersionTracker::client(own),
-            open: Some((Request::Connect, link.now)),
-            queue: sessions.keys().copied().collect(),
-            reattaches: true,
-        }
+            queue: sessions.channels().into(),
+            settled: false,
+        })
     }
 
-    pub(super) fn due_since(&self) -> Option<Instant> {
-        self.open.map(|(_, since)| since)
+    pub(super) fn version(&self) -> Option<Version> {
+        self.versions.version().filter(|_| self.settled)
     }
 
-    pub(super) fn enqueue(&mut self, link: &mut Link, sessions: &mut Sessions, channel: ChannelId) {
+    pub(super) fn enqueue(&mut self, channel: ChannelId) {
         self.queue.push_back(channel);
-        self.ask_next(link, sessions);
     }
 
-    fn ask_next(&mut self, link: &mut Link, sessions: &mut Sessions) {
-        while self.open.is_none()
+    pub(super) fn deadline(&self, link: &Link) -> Option<Instant> {
+        self.wait?.deadline(link.settings.reply_timeout)
+    }
+
+    pub(super) fn handle_timeout(
+        &mut self,
+        link: &Link,
+        progress: &Progress,
+    ) -> Result<(), ConnectionError> {
+        self.wait
+            .as_mut()
+            .map_or(Ok(()), |wait| progress.review(wait, link.now, link.settings.reply_timeout))
+    }
+
+    /// Resumes the session that is being restored if it can, and asks for the next.
+    #[inline]
+    pub(super) fn advance(
+        &mut self,
+        link: &mut Link,
+        sessions: &mut Sessions,
+        topology: &Topology,
+    ) -> Result<(), ConnectionError> {
+        if let State::Restoring(channel) = self.state {
+            sessions.with(link, channel, |session, link| session.try_to_resume(link, topology));
+            match sessions.get(channel).filter(|session| !session.is_open()) {
+                None => (self.state, self.wait) = (State::Idle, None),
+                Some(session) if session.awaits_topology() => {
+                    self.wait = self.wait.or(Some(Wait::new(link.now)))
+                }
+                Some(_) => {}
+            }
+        }
+        while self.state == State::Idle
             && let Some(channel) = self.queue.pop_front()
         {
-            let request = sessions.get_mut(&channel).and_then(|session| self.ask(link, session));
-            self.open = request.map(|request| (request, link.now));
+            if let Some(session) = sessions.get(channel) {
+                self.create(link, channel, session.transactions())?;
+            }
         }
-        sessions.retain(|_, session| session.state != State::Ended);
+        Ok(())
     }
 
-    fn ask(&self, link: &mut Link, session: &mut SessionState) -> Option<Request> {
-        let channel = session.pending.channel;
-        match session.state {
-            State::Creating if session.opened => {}
-            State::Creating => session.plan_recovery(self.reattaches),
-            State::Detached if session.pending.reattaches => {
-                session.write_reattach(link);
-                return Some(Request::Reattach(channel));
-            }
-            State::Detached if !self.reattaches => session.prepare_replacement(link),
-            _ => {
-                session.end(link, Err(Error::SessionLost));
-                return None;
-            }
-        }
-        session.write_create(link, self.versions.offer());
-        Some(Request::Create(channel, self.versions.offer()))
+    fn create(
+        &mut self,
+        link: &mut Link,
+        channel: ChannelId,
+        kind: Transactions,
+    ) -> Result<(), ConnectionError> {
+        let (offer, name) = (self.versions.offer(), Secret::new(link.random_name()));
+        let credentials = link.settings.credentials.as_ref();
+        let create = CreateSessionV2::new(name, channel, offer)
+            .with_username(credentials.map(|it| it.username.as_str().into()))
+            .with_password(credentials.map(|it| it.password.expose().as_str().into()))
+            .with_client_id(link.settings.client_id.as_deref().map(Into::into))
+            .with_xa(kind == Transactions::Xa)
+            .with_auto_commit_sends(matches!(kind, Transactions::None | Transactions::Implicit))
+            .with_auto_commit_acks(kind == Transactions::None);
+        let version = self.versions.version().filter(|_| create.client_id.is_some());
+        create.for_version(version).encode(ChannelId::CONTROL, version, &mut link.output)?;
+        (self.state, self.wait) = (State::Creating(channel, offer), Some(Wait::new(link.now)));
+        Ok(())
     }
 
     /// Takes a frame from outside the sessions.
@@ -94,80 +141,110 @@ impl Control {
         &mut self,
         link: &mut Link,
         sessions: &mut Sessions,
+        topology: &mut Topology,
         frame: Frame<&[u8]>,
     ) -> Result<(), ConnectionError> {
-        let unexpected = ConnectionError::Unexpected(frame.packet_type());
-        let role = frame.packet_type().role();
-        match self.versions.decode(frame)? {
-            Packet::Disconnect(_) | Packet::DisconnectV2(_) => {
-                Err(ConnectionError::Disconnected(None))
-            }
-            Packet::DisconnectV3(it) => Err(ConnectionError::Disconnected(it.reason)),
-            Packet::SlowConsumerKill(_) => Err(ConnectionError::SlowConsumer),
-            reply if role.is_some_and(|role| role.is_response) => {
-                let (request, _) = self.open.take().ok_or(unexpected.clone())?;
-                self.handle_reply(link, sessions, request, reply).ok_or(unexpected)??;
-                self.ask_next(link, sessions);
-                Ok(())
-            }
-            _ if role.is_some_and(|role| role.sender == Sender::Client) => Err(unexpected),
-            // Echoed pings, and news of the cluster.
-            _ => Ok(()),
+        let packet = self.versions.decode(frame)?.into_newest();
+        if let Some(version) = self.version().filter(|&version| version != link.version) {
+            return Err(ConnectionError::Version(version));
         }
+        match (packet, self.state) {
+            (Packet::DisconnectV3(notice), _) => return Err(farewell(&notice)),
+            (Packet::SlowConsumerKill(_), _) => return Err(ConnectionError::SlowConsumer),
+            (Packet::TopologyV4(news), state) => {
+                if topology.handle_news(&news) {
+                    link.emit(Event::TopologyChanged);
+                }
+                if state == State::Introducing {
+                    (self.state, self.wait) = (State::Idle, None);
+                }
+            }
+            (Packet::ConnectResponse(reply), State::Connecting) => {
+                if !reply.ok_to_failover {
+                    return Err(ConnectionError::Unavailable(None));
+                }
+                SubscribeTopologyV2::new(own_version(link)).encode(
+                    ChannelId::PING,
+                    None,
+                    &mut link.output,
+                )?;
+                (self.state, self.wait) = match (&link.settings.client_id, self.versions.version())
+                {
+                    (Some(_), None) => (State::Introducing, Some(Wait::new(link.now))),
+                    _ => (State::Idle, None),
+                };
+            }
+            (Packet::Exception(it), State::Connecting) => {
+                let rejection = Rejection::from(it);
+                return Err(match rejection.is_passing() {
+                    true => ConnectionError::Unavailable(Some(rejection)),
+                    false => ConnectionError::Refused(rejection),
+                });
+            }
+            (Packet::CreateSessionResponse(_), State::Creating(channel, offered)) => {
+                link.version = self.versions.version().unwrap_or(offered);
+                if link.version < Version::OLDEST {
+                    return Err(ConnectionError::Version(link.version));
+                }
+                (self.state, self.wait, self.settled) = (State::Restoring(channel), None, true);
+                if sessions
+                    .with(link, channel, |session, link| session.handle_created(link))
+                    .is_none()
+                {
+                    // It was closed meanwhile.
+                    crate::packet::CloseSession::new().encode(channel, None, &mut link.output)?;
+                }
+            }
+            (Packet::Exception(it), State::Creating(channel, offered)) => {
+                (self.state, self.wait) = (State::Idle, None);
+                self.handle_refusal(link, sessions, channel, offered, it.into())?;
+            }
+            _ => return ignore_if_harmless(frame.packet_type()),
+        }
+        Ok(())
     }
 
-    /// `None` if `reply` doesn't answer `request`.
-    fn handle_reply(
+    fn handle_refusal(
         &mut self,
         link: &mut Link,
         sessions: &mut Sessions,
-        request: Request,
-        reply: Packet<&[u8]>,
-    ) -> Option<Result<(), ConnectionError>> {
-        match (request, reply) {
-            (Request::Connect, Packet::ConnectResponse(reply)) => {
-                self.reattaches = reply.handshake.version().is_none();
-                // Older brokers learn the version from nothing else before a reattach.
-                link.write(ChannelId::PING, &SubscribeTopologyV2::new(link.own_version()));
-            }
-            (Request::Connect, Packet::Exception(it)) => {
-                return Some(Err(ConnectionError::Refused(it.into())));
-            }
-            (Request::Create(channel, _), Packet::CreateSessionResponse(_)) => {
-                let version = self.versions.version()?;
-                // Frames that are held or cached have the layouts of the first version.
-                if version < Version::OLDEST || link.version.is_some_and(|first| first != version) {
-                    return Some(Err(ConnectionError::Version(version)));
-                }
-                link.version = Some(version);
-                sessions.get_mut(&channel)?.handle_created(link);
-            }
-            (Request::Create(channel, offered), Packet::Exception(it)) => {
-                // The broker's own version may have arrived since the offer.
-                let mut versions = self.versions;
-                let outdated = versions.offer() < offered;
-                if versions.retry(it.code).is_some() {
-                    self.versions = if outdated { self.versions } else { versions };
-                    self.queue.push_front(channel);
-                } else {
-                    sessions.get_mut(&channel)?.handle_refused(link, it.into());
-                }
-            }
-            // The session's close may have been among the replies that the broker sent again.
-            (Request::Reattach(channel), _) if !sessions.contains_key(&channel) => {}
-            (Request::Reattach(channel), Packet::ReattachResponse(reply)) => {
-                let session = sessions.get_mut(&channel)?;
-                if reply.reattached {
-                    session.handle_reattached(link, reply.last_confirmed_command_id);
-                } else {
-                    session.end(link, Err(Error::SessionLost));
-                }
-            }
-            (Request::Reattach(channel), Packet::Exception(it)) => {
-                sessions.get_mut(&channel)?.handle_refused(link, it.into());
-            }
-            _ => return None,
+        channel: ChannelId,
+        offered: Version,
+        rejection: Rejection,
+    ) -> Result<(), ConnectionError> {
+        // The broker's own version may have arrived since the offer.
+        let mut versions = self.versions;
+        let outdated = versions.offer() < offered;
+        if versions.retry(rejection.code).is_some() {
+            self.versions = if outdated { self.versions } else { versions };
+            self.queue.push_front(channel);
+        } else if rejection.is_passing() && sessions.get(channel).is_some_and(|it| it.recovers()) {
+            return Err(ConnectionError::Unavailable(Some(rejection)));
+        } else {
+            sessions.with(link, channel, |session, link| session.end(link, Err(rejection.into())));
         }
-        Some(Ok(()))
+        Ok(())
+    }
+}
+
+fn own_version(link: &Link) -> Version {
+    link.settings.version.clamp(Version::OLDEST, Version::LATEST)
+}
+
+fn farewell(notice: &DisconnectV3<&[u8]>) -> ConnectionError {
+    let redirects = matches!(
+        notice.reason,
+        Some(DisconnectReason::Redirect | DisconnectReason::RedirectOnCriticalError)
+    );
+    let target = notice.target_connector.as_ref().filter(|_| redirects).and_then(Endpoint::of);
+    target.map_or(ConnectionError::Disconnected(notice.reason), ConnectionError::Redirected)
+}
+
+fn ignore_if_harmless(packet_type: PacketType) -> Result<(), ConnectionError> {
+    match packet_type.role() {
+        Some(role) if role.is_response || role.sender == Sender::Client => {
+            Err(ConnectionError::Unexpected(packet_type))
+        }
+        _ => Ok(()),
     }
 }

@@ -30,8 +30,8 @@ pub enum Readiness {
     Ready,
     /// The next chunk of its large message.
     WantsChunk,
-    /// Nothing. It waits for credit, a reply, its turn to upload, room in the output, or a
-    /// connection.
+    /// Nothing. It waits for credit, a reply, its turn to upload, room in the output, the end of a
+    /// transaction, or a connection.
     Busy,
 }
 
@@ -55,17 +55,20 @@ pub enum Event {
         id: RequestId,
         /// Who sent it.
         producer: Producer,
-        /// `Ok` if the broker accepted it. Artemis also accepts, and discards, a message for an
-        /// address with no queue, or a full one under its DROP policy.
+        /// `Ok` if a queue has it, or will when its transaction commits. A topic without
+        /// subscribers and a full address under the DROP policy also accept a message.
         result: Result<(), Error>,
     },
-    /// A call's outcome. It comes once for each.
+    /// The outcome of a call or an acknowledgement. It comes once for each id.
     Replied {
         /// The call.
         id: RequestId,
         /// What the broker answered.
         result: Result<Reply, Error>,
     },
+    /// The producer is no longer busy. It comes once after [`poll_ready`](super::Client::poll_ready)
+    /// or a send has found it so.
+    Ready(Producer),
     /// A send waits for credit. That is usual for a moment; if it lasts, the address is full.
     Blocked(Session, SimpleString),
     /// The broker has granted or refused the credit that the address waited for.
@@ -88,16 +91,26 @@ pub enum Event {
     Chunk(Consumer, DeliverChunk),
     /// The answer to a [`ForceDelivery`](crate::packet::ForceDelivery), with its sequence number.
     Marker(Consumer, i64),
-    /// The connection is gone, but sessions with a confirmation window are kept. Close the socket,
-    /// then [`reconnect`](super::Client::reconnect) or [`abandon`](super::Client::abandon).
+    /// All that the consumer has handed out and that is unacknowledged, a half-read large message
+    /// too, has gone back to the queue and will come again. A browser starts from the beginning.
+    Voided(Consumer),
+    /// A paused consumer has something to [`receive`](super::Client::receive). It comes once after
+    /// that has found nothing.
+    Readable(Consumer),
+    /// The cluster's [`Topology`](super::Topology) has changed.
+    TopologyChanged,
+    /// The connection is gone, but sessions with [`Recovery`](super::Recovery) are kept. Close the
+    /// socket, then [`reconnect`](super::Client::reconnect) or [`abandon`](super::Client::abandon).
     Interrupted(ConnectionError),
-    /// The session carries on over the new connection.
-    Resumed {
-        /// The session.
-        session: Session,
-        /// If false, it had to be recreated: see [`Client::reconnect`](super::Client::reconnect).
-        reattached: bool,
-    },
+    /// The session has been restored on the new connection.
+    Resumed(Session),
     /// The last event. Everything pending has failed with this error, and so will later calls.
     Failed(ConnectionError),
+}
+
+impl Consumer {
+    /// Its id on the wire, for [`Client::one_way`](super::Client::one_way).
+    pub fn id(self) -> ConsumerId {
+        self.1
+    }
 }

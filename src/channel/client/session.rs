@@ -1,326 +1,377 @@
-//! One session: opening it, routing what arrives on it, and ending it.
+//! One session: its parts, and its life across connections.
+//!
+//! ```text
+//!   New ──▶ Open ──▶ Offline ──▶ Restoring ──▶ Open ...
+//!                       ▲            │
+//!                       └────────────┘ the next connection is lost too
+//! ```
+//!
+//! It can end in any of these.
 
-use core::mem;
-use std::{collections::BTreeMap, format, time::Instant};
+use std::{boxed::Box, collections::VecDeque, time::Instant};
 
 use super::{
-    ConnectionError, Consumer, Error, Event, Rejection, Reply, RequestId, Session, SessionSettings,
-    Transactions,
-    call::{Answer, ends_transaction, prepare},
-    consume::Flow,
-    link::{Link, random},
-    pending::{Pending, Purpose},
-    produce::Producers,
+    ConnectionError, Error, Event, Readiness, Recovery, RequestId, SessionSettings, Transactions,
+    agenda::{Agenda, Step},
+    calls::Call,
+    consuming::{Consumers, Scope},
+    link::{Link, MAX_FRAME_SIZE},
+    patience::Progress,
+    producing::Sending,
+    recovery::Restoration,
+    reply::Answer,
+    requests::{Purpose, Requests},
+    topology::{Place, Topology},
+    transaction::Transaction,
 };
 use crate::{
-    ChannelId, Encode, Frame, JavaString, Packet, PacketType, Version,
-    channel::ConfirmationWindow,
-    packet::{CloseSession, CreateSession, NullResponse, StartSession},
-    types::{ConsumerId, Secret},
+    ChannelId, Encode, Packet,
+    types::{ConsumerId, MessageId, ProducerId},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum State {
-    /// Waiting for the broker to create it, or its replacement.
-    Creating,
-    /// Created, and waiting for the answer to its claim.
-    Claiming {
-        began: Instant,
-        since: Instant,
-    },
-    /// The session that it replaces still has the claim.
-    Pausing {
-        began: Instant,
-        until: Instant,
-    },
+/// What a session's parts write to and report through.
+pub(super) struct Context<'a> {
+    pub(super) link: &'a mut Link,
+    pub(super) requests: &'a mut Requests,
+    pub(super) transaction: &'a mut Transaction,
+}
+
+impl Context<'_> {
+    /// The caller's request in a form that this broker takes.
+    pub(super) fn fit(&self, request: Packet) -> Result<Packet, Error> {
+        let request = match request {
+            Packet::CreateQueueV2(queue) => queue.for_version(self.link.version),
+            other => other,
+        };
+        match request.encoded_len(self.link.version)? {
+            ..=MAX_FRAME_SIZE => Ok(request),
+            _ => Err(Error::Unfit("the request takes more than 128 KiB")),
+        }
+    }
+}
+
+/// Borrows a session's [`Context`], and leaves its other fields free.
+macro_rules! context {
+    ($session:ident, $link:ident) => {
+        &mut Context {
+            link: $link,
+            requests: &mut $session.requests,
+            transaction: &mut $session.transaction,
+        }
+    };
+}
+
+/// Where a session was last open, and why it no longer is.
+#[derive(Clone)]
+struct Loss {
+    place: Place,
+    error: ConnectionError,
+}
+
+enum Phase {
+    New,
     Open,
-    /// Its connection is gone, or its reattach is under way.
-    Detached,
-    /// Reattached, and waiting for the broker to finish with what the old connection brought.
-    Fencing {
-        since: Instant,
-    },
+    Offline(Loss),
+    Restoring(Loss, Restoration),
     Ended,
 }
 
 pub(super) struct SessionState {
-    pub(super) settings: SessionSettings,
-    pub(super) name: Secret<JavaString>,
-    /// Unlike the name, it passes to the sessions that replace this one.
-    pub(super) claim: JavaString,
-    pub(super) state: State,
-    /// Whether it has ever been open.
-    pub(super) opened: bool,
+    phase: Phase,
     closing: bool,
-    pub(super) pending: Pending,
-    pub(super) producers: Producers,
-    pub(super) consumers: BTreeMap<ConsumerId, Flow>,
-    pub(super) next_consumer: i64,
-}
-
-pub(super) fn new_name() -> JavaString {
-    format!("{:032x}", random()).as_str().into()
-}
-
-impl SessionSettings {
-    fn window_size(&self) -> Option<i32> {
-        self.confirmation_window.map(|size| size.clamp(1, i32::MAX as u32) as i32)
-    }
-
-    pub(super) fn new_window(&self) -> Option<ConfirmationWindow> {
-        let window = ConfirmationWindow::new(self.window_size()? as usize);
-        Some(window.with_cache_limit(self.resend_cache_limit))
-    }
+    recovery: Recovery,
+    kind: Transactions,
+    max_pending: usize,
+    requests: Requests,
+    transaction: Transaction,
+    agenda: Agenda,
+    sending: Sending,
+    consumers: Consumers,
 }
 
 impl SessionState {
-    pub(super) fn new(channel: ChannelId, settings: SessionSettings, now: Instant) -> Self {
+    pub(super) fn new(link: &mut Link, channel: ChannelId, settings: &SessionSettings) -> Self {
         Self {
-            name: Secret::new(new_name()),
-            claim: new_name(),
-            state: State::Creating,
-            opened: false,
+            phase: Phase::New,
             closing: false,
-            pending: Pending::new(channel, None, now),
-            producers: Producers::new(&settings),
-            consumers: BTreeMap::new(),
-            next_consumer: 0,
-            settings,
+            recovery: settings.recovery,
+            kind: settings.transactions,
+            max_pending: settings.max_pending.max(1),
+            requests: Requests::new(channel),
+            transaction: Transaction::new(settings.transactions),
+            agenda: Agenda::default(),
+            sending: Sending::new(link, settings),
+            consumers: Consumers::default(),
         }
+    }
+
+    pub(super) fn transactions(&self) -> Transactions {
+        self.kind
+    }
+
+    pub(super) fn recovers(&self) -> bool {
+        self.recovery != Recovery::Off
     }
 
     #[inline]
-    pub(super) fn handle(&self) -> Session {
-        Session(self.pending.channel)
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Open)
     }
 
-    /// Chooses how a new session is to outlive its connection, if it is to.
-    ///
-    /// A broker that never reattaches is not told of the window, or it would keep a cut session
-    /// and its consumers' messages for a whole TTL. A transaction doesn't survive there.
-    pub(super) fn plan_recovery(&mut self, reattaches: bool) {
-        let recoverable = reattaches || self.settings.transactions == Transactions::None;
-        self.pending.window = self.settings.new_window().filter(|_| recoverable);
-        self.pending.reattaches = reattaches && self.pending.window.is_some();
+    #[inline]
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Ended)
     }
 
-    pub(super) fn write_create(&self, link: &mut Link, version: Version) {
-        let transactions = self.settings.transactions;
-        let window = self.settings.window_size().filter(|_| self.pending.reattaches);
-        let credentials = link.settings.credentials.as_ref();
-        let create = CreateSession::new(self.name.clone(), self.pending.channel, version)
-            .with_username(credentials.map(|it| it.username.as_str().into()))
-            .with_password(credentials.map(|it| it.password.expose().as_str().into()))
-            .with_xa(transactions == Transactions::Xa)
-            .with_auto_commit_sends(transactions == Transactions::None)
-            .with_auto_commit_acks(transactions == Transactions::None)
-            .with_confirmation_window_size(window.unwrap_or(-1));
-        link.write(ChannelId::CONTROL, &create);
-    }
-
-    pub(super) fn handle_created(&mut self, link: &mut Link) {
-        if self.pending.window.is_some() && !self.pending.reattaches {
-            self.claim(link, link.now);
-        } else {
-            self.open(link);
-        }
-    }
-
-    pub(super) fn open(&mut self, link: &mut Link) {
-        let session = self.handle();
-        self.state = State::Open;
-        self.pending.attach(link, false);
-        if mem::replace(&mut self.opened, true) {
-            link.events.push_back(Event::Resumed { session, reattached: false });
-        } else {
-            self.pending.write_one_way(link, &StartSession::new());
-            link.events.push_back(Event::SessionOpened(session));
-        }
-    }
-
-    pub(super) fn handle_refused(&mut self, link: &mut Link, rejection: Rejection) {
-        // Only a new session has nothing that the broker may have acted on.
-        self.end(link, Err(if self.opened { Error::SessionLost } else { rejection.into() }));
+    /// Whether the broker has created it on this connection.
+    #[inline]
+    pub(super) fn is_on_the_wire(&self) -> bool {
+        matches!(self.phase, Phase::Open | Phase::Restoring(..))
     }
 
     #[inline]
     pub(super) fn check_usable(&self) -> Result<(), Error> {
-        match (self.opened, self.closing) {
-            (false, _) => Err(Error::NotReady),
-            (true, true) => Err(Error::Closed),
-            (true, false) => Ok(()),
+        match self.phase {
+            Phase::New => Err(Error::NotReady),
+            _ if self.closing => Err(Error::Closed),
+            _ => Ok(()),
         }
     }
 
-    pub(super) fn call(
-        &mut self,
-        link: &mut Link,
-        mut request: Packet,
-    ) -> Result<RequestId, Error> {
-        let expect = prepare(&mut request, link.version)?;
-        if ends_transaction(&request) && self.producers.hold_anything() {
-            return Err(Error::NotReady);
-        }
+    #[inline]
+    pub(super) fn parts<'a>(
+        &'a mut self,
+        link: &'a mut Link,
+    ) -> (Context<'a>, &'a mut Sending, &'a mut Consumers) {
+        let cx = Context { link, requests: &mut self.requests, transaction: &mut self.transaction };
+        (cx, &mut self.sending, &mut self.consumers)
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.agenda.is_clear() && self.requests.len() < self.max_pending
+    }
+
+    /// Whether messages may be handed out. One taken now could be voided by a waiting rollback.
+    #[inline]
+    pub(super) fn is_attentive(&self) -> bool {
+        self.agenda.is_clear()
+    }
+
+    #[inline]
+    pub(super) fn readiness(&self, link: &Link, producer: ProducerId) -> Result<Readiness, Error> {
+        self.sending.readiness(link, producer, self.has_room())
+    }
+
+    #[inline]
+    pub(super) fn wants_room(&self) -> bool {
+        self.sending.wants_room()
+    }
+
+    pub(super) fn next_ready(&mut self) -> Option<ProducerId> {
+        let has_room = self.has_room();
+        self.sending.next_ready(has_room)
+    }
+
+    #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        self.consumers.has_news() && self.is_attentive()
+    }
+
+    pub(super) fn enqueue(&mut self, step: Step) {
+        self.agenda.push(step);
+    }
+
+    pub(super) fn call(&mut self, link: &mut Link, request: Packet) -> Result<RequestId, Error> {
         let id = link.next_request();
-        self.pending.write(link, &request, Purpose::Call(id, expect))?;
+        let call = Call::new(id, request)?;
+        if !self.transaction.allows(&call.request) {
+            return Err(Error::WrongPacket(call.request.packet_type()));
+        }
+        self.parts(link).0.fit(call.request.clone())?;
+        self.agenda.push(Step::Call(Box::new(call)));
         Ok(id)
     }
 
-    pub(super) fn one_way(&mut self, link: &mut Link, packet: &Packet) -> Result<(), Error> {
-        match packet {
-            Packet::StartSession(_) | Packet::Expire(_) | Packet::ForceDelivery(_) => {
-                Ok(self.pending.write(link, packet, Purpose::OneWay)?)
-            }
-            other => Err(Error::WrongPacket(other.packet_type())),
+    #[inline]
+    pub(super) fn acknowledge(
+        &mut self,
+        link: &mut Link,
+        what: (ConsumerId, MessageId, Scope),
+    ) -> Result<RequestId, Error> {
+        if self.agenda.is_clear() {
+            return self.consumers.acknowledge(context!(self, link), what, None);
         }
+        self.consumers.check_held(what.0, what.1)?;
+        let id = link.next_request();
+        self.agenda.push(Step::Acknowledge(id, what));
+        Ok(id)
     }
 
-    pub(super) fn close(&mut self, link: &mut Link) -> Result<(), Error> {
-        self.producers.withdraw_all(link, self.handle(), &Error::Closed);
+    pub(super) fn close(&mut self, link: &mut Link) {
         self.closing = true;
-        if self.state == State::Open {
-            self.pending.confirm(link, ConfirmationWindow::flush);
+        self.sending.close(context!(self, link));
+        self.end_if_nothing_is_owed(link);
+        self.agenda.push(Step::Close);
+    }
+
+    /// A session that is closing needs another connection only to settle its messages.
+    fn end_if_nothing_is_owed(&mut self, link: &mut Link) {
+        if self.closing && matches!(self.phase, Phase::Offline(_)) && self.sending.is_written() {
+            self.end(link, Ok(()));
         }
-        Ok(self.pending.write(link, &CloseSession::new(), Purpose::CloseSession)?)
+    }
+
+    /// Does all that has become possible.
+    #[inline]
+    pub(super) fn advance(&mut self, link: &mut Link) {
+        if self.is_open() {
+            let cx = context!(self, link);
+            self.sending.advance(cx);
+            while !self.agenda.is_clear()
+                && self.agenda.advance(cx, &mut self.sending, &mut self.consumers)
+            {
+                self.sending.advance(cx);
+            }
+        }
+    }
+
+    /// The broker has created the session, or one to take its place.
+    pub(super) fn handle_created(&mut self, link: &mut Link) {
+        let cx = context!(self, link);
+        if let Phase::Offline(loss) = &self.phase {
+            self.phase = Phase::Restoring(loss.clone(), Restoration::begin(cx, &self.agenda.setup));
+            return;
+        }
+        if self.recovery != Recovery::Off {
+            self.agenda.setup.claim(cx);
+        }
+        self.phase = Phase::Open;
+        self.agenda.start(cx, &self.consumers);
+        self.sending.resume(cx, None);
+        cx.link.emit(Event::SessionOpened(cx.requests.session()));
+    }
+
+    /// Whether all that keeps it from resuming is not knowing which node this is.
+    pub(super) fn awaits_topology(&self) -> bool {
+        matches!(&self.phase, Phase::Restoring(_, restoration) if restoration.is_done())
+    }
+
+    pub(super) fn try_to_resume(&mut self, link: &mut Link, topology: &Topology) {
+        let Phase::Restoring(loss, restoration) = &self.phase else { return };
+        let Some(same) = topology.is_at(&loss.place).filter(|_| restoration.is_done()) else {
+            return;
+        };
+        let left_behind = (!same).then(|| loss.error.clone().into());
+        self.phase = Phase::Open;
+        let cx = context!(self, link);
+        cx.link.emit(Event::Resumed(cx.requests.session()));
+        self.consumers.resume(cx, !same);
+        self.agenda.start(cx, &self.consumers);
+        self.sending.resume(cx, left_behind);
     }
 
     #[inline]
-    pub(super) fn handle_frame(
+    pub(super) fn handle_answer(
         &mut self,
         link: &mut Link,
-        frame: Frame<&[u8]>,
+        answer: Answer,
     ) -> Result<(), ConnectionError> {
-        if self.state != State::Open && !(self.opened && self.pending.reattaches) {
-            return self.handle_early_frame(link, frame);
-        }
-        match frame.packet_type() {
-            // One comes for every send, so it skips the enum of all packets.
-            PacketType::NULL_RESPONSE => {
-                let reply: NullResponse<_> = frame.decode_as(link.version)?;
-                self.handle_answer(link, Answer::done(reply.correlation_id));
-            }
-            PacketType::SESS_RECEIVE_MSG
-            | PacketType::SESS_RECEIVE_LARGE_MSG
-            | PacketType::SESS_RECEIVE_CONTINUATION => self.handle_delivery(link, frame)?,
-            _ => self.handle_packet(link, frame.decode(link.version)?)?,
-        }
-        self.pending.confirm(link, |window| window.handled(&frame));
-        Ok(())
-    }
-
-    /// Nothing but a claim has been sent yet, so nothing else can be answered.
-    #[cold]
-    fn handle_early_frame(
-        &mut self,
-        link: &mut Link,
-        frame: Frame<&[u8]>,
-    ) -> Result<(), ConnectionError> {
-        let unexpected = ConnectionError::Unexpected(frame.packet_type());
-        let State::Claiming { began, .. } = self.state else { return Err(unexpected) };
-        let answer = Answer::of(frame.decode(link.version)?).ok_or(unexpected)?;
-        self.handle_claim_answer(link, began, answer);
-        Ok(())
-    }
-
-    fn handle_packet(
-        &mut self,
-        link: &mut Link,
-        packet: Packet<&[u8]>,
-    ) -> Result<(), ConnectionError> {
-        let credits = &mut self.producers.credits;
-        match packet {
-            Packet::CreditGrant(grant) => credits.handle_grant(&grant.address, grant.credits)?,
-            Packet::CreditRefusal(it) => credits.handle_refusal(&it.address, it.credits)?,
-            // During a reattach the number may include the fence, which is not in the cache.
-            Packet::PacketsConfirmed(_) if self.state != State::Open => {}
-            Packet::PacketsConfirmed(it) => self.pending.handle_confirmed(it.command_id),
-            Packet::DisconnectConsumer(it) => {
-                self.end_consumer(link, it.consumer_id, Err(Error::Closed));
-            }
-            Packet::SlowConsumerKill(_) => return Err(ConnectionError::SlowConsumer),
-            other => {
-                let unexpected = ConnectionError::Unexpected(other.packet_type());
-                self.handle_answer(link, Answer::of(other).ok_or(unexpected)?);
-            }
-        }
-        self.producers.advance(link, &mut self.pending);
-        Ok(())
-    }
-
-    #[inline]
-    fn handle_answer(&mut self, link: &mut Link, answer: Answer) {
-        match self.pending.complete(link, &answer) {
-            Some(purpose) => self.settle(link, purpose, answer.result.map_err(Error::Rejected)),
-            None => self.handle_stray_answer(link, &answer),
-        }
-    }
-
-    #[inline]
-    pub(super) fn settle(
-        &mut self,
-        link: &mut Link,
-        purpose: Purpose,
-        result: Result<Reply, Error>,
-    ) {
+        let purpose = self.requests.complete(link, &answer)?;
+        let (cx, result) = (context!(self, link), answer.result);
         match purpose {
-            Purpose::OneWay | Purpose::Chunk(_) => {}
-            Purpose::Message(send) | Purpose::LastChunk(send) => {
-                self.producers.settle(link, self.handle(), send, result.map(drop));
+            Purpose::Send => self.sending.handle_reply(cx, result.map(drop)),
+            Purpose::Chunk(id) => self.sending.handle_chunk_reply(cx, id, result.map(drop)),
+            Purpose::Route(id) => self.sending.handle_route_reply(cx, id, result),
+            Purpose::Acknowledge(Some(id)) => cx.link.emit(Event::Replied { id, result }),
+            Purpose::Call(call) => {
+                self.agenda.handle_reply(cx, &call, result, &mut self.consumers)?
             }
-            Purpose::Call(id, _) => link.events.push_back(Event::Replied { id, result }),
-            Purpose::OpenConsumer(id) if result.is_ok() => self.start_consumer(link, id),
-            Purpose::OpenConsumer(id) | Purpose::CloseConsumer(id) => {
-                self.end_consumer(link, id, result.map(drop));
-            }
+            Purpose::OpenConsumer(id) => self.consumers.handle_opened(cx, id, result),
+            Purpose::CloseConsumer(id) => self.consumers.end(cx, id, result.map(drop)),
             Purpose::CloseSession => self.end(link, result.map(drop)),
+            Purpose::Restore => {
+                let Phase::Restoring(_, restoration) = &mut self.phase else { return Ok(()) };
+                match restoration.handle_reply(cx, &self.agenda.setup, result.map(drop)) {
+                    Ok(()) => {}
+                    Err(Error::Connection(error)) => return Err(error),
+                    Err(error) => {
+                        cx.requests.tell(cx.link, &crate::packet::CloseSession::new());
+                        self.end(link, Err(error));
+                    }
+                }
+            }
+            Purpose::Acknowledge(None) | Purpose::Vital | Purpose::Optional => {}
         }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn deadline(&mut self, link: &Link) -> Option<Instant> {
+        let reply =
+            self.requests.wait().and_then(|wait| wait.deadline(link.settings.reply_timeout));
+        let pause = if let Phase::Restoring(_, it) = &self.phase { it.deadline() } else { None };
+        let earlier = |a: Option<Instant>, b| a.zip(b).map(|(a, b)| a.min(b)).or(a).or(b);
+        earlier(earlier(reply, pause), earlier(self.sending.deadline(), self.consumers.deadline()))
+    }
+
+    pub(super) fn handle_timeout(
+        &mut self,
+        link: &mut Link,
+        progress: &Progress,
+    ) -> Result<(), ConnectionError> {
+        if let Some(wait) = self.requests.wait() {
+            progress.review(wait, link.now, link.settings.reply_timeout)?;
+        }
+        let cx = context!(self, link);
+        self.consumers.flush(cx);
+        self.sending.handle_timeout(cx);
+        if let Phase::Restoring(_, restoration) = &mut self.phase {
+            restoration.handle_timeout(cx, &self.agenda.setup);
+        }
+        Ok(())
+    }
+
+    /// The connection is gone. The session waits for the next, if it recovers.
+    pub(super) fn handle_cut(&mut self, link: &mut Link, error: &ConnectionError, place: &Place) {
+        self.void_requests(link, &error.clone().into());
+        self.phase = match core::mem::replace(&mut self.phase, Phase::Ended) {
+            Phase::Open => Phase::Offline(Loss { place: place.clone(), error: error.clone() }),
+            Phase::Restoring(loss, _) => Phase::Offline(loss),
+            other => other,
+        };
+        self.end_if_nothing_is_owed(link);
+    }
+
+    fn void_requests(&mut self, link: &mut Link, error: &Error) {
+        self.transaction.handle_cut(self.consumers.any_taken());
+        let (cx, mut unanswered) = (context!(self, link), VecDeque::new());
+        self.sending.handle_cut(cx, error);
+        for purpose in cx.requests.take_all() {
+            match purpose {
+                Purpose::Acknowledge(Some(id)) => {
+                    cx.link.emit(Event::Replied { id, result: Err(error.clone().in_doubt()) })
+                }
+                Purpose::Call(call) => unanswered.push_back(Step::Call(call)),
+                Purpose::CloseSession => unanswered.push_back(Step::Close),
+                _ => {}
+            }
+        }
+        self.agenda.handle_cut(cx, unanswered, error, &mut self.consumers);
+        self.consumers.handle_cut(cx);
     }
 
     /// Fails whatever is still open, and then reports `result`.
     pub(super) fn end(&mut self, link: &mut Link, result: Result<(), Error>) {
-        if mem::replace(&mut self.state, State::Ended) == State::Ended {
+        if matches!(core::mem::replace(&mut self.phase, Phase::Ended), Phase::Ended) {
             return;
         }
-        let session = self.handle();
-        let error = result.clone().err().unwrap_or(Error::Closed);
-        let pending = mem::replace(&mut self.pending, Pending::new(session.0, None, link.now));
-        for (purpose, _) in pending.iter() {
-            self.settle(link, purpose, Err(error.clone()));
-        }
-        self.producers.withdraw_all(link, session, &error);
-        self.end_consumers(link, &result);
-        link.events.push_back(Event::SessionClosed { session, result });
-    }
-
-    pub(super) fn end_consumers(&mut self, link: &mut Link, result: &Result<(), Error>) {
-        for id in mem::take(&mut self.consumers).into_keys() {
-            let consumer = Consumer(self.handle(), id);
-            link.events.push_back(Event::ConsumerClosed { consumer, result: result.clone() });
-        }
-    }
-
-    /// Since when the broker has owed this session a reply.
-    pub(super) fn due_since(&self) -> Option<Instant> {
-        match self.state {
-            State::Fencing { since } | State::Claiming { since, .. } => Some(since),
-            _ => self.pending.due_since(),
-        }
-    }
-
-    pub(super) fn poll_timeout(&self) -> Option<Instant> {
-        let pause = match self.state {
-            State::Pausing { until, .. } => Some(until),
-            _ => None,
-        };
-        pause.into_iter().chain(self.producers.poll_timeout()).min()
-    }
-
-    pub(super) fn handle_timeout(&mut self, link: &mut Link) {
-        self.producers.handle_timeout(link, &mut self.pending);
-        if let State::Pausing { began, until } = self.state
-            && until <= link.now
-        {
-            self.claim(link, began);
-        }
+        let error = result.clone().err().map_or(Error::Closed, Error::not_done);
+        self.void_requests(link, &error);
+        let cx = context!(self, link);
+        self.sending.withdraw_all(cx, &error);
+        self.agenda.fail(cx, &error, &mut self.consumers);
+        self.consumers.end_all(cx, &result);
+        cx.link.emit(Event::SessionClosed { session: cx.requests.session(), result });
     }
 }

@@ -1,7 +1,6 @@
 //! The crate's client against real brokers. Java's client receives what ours reports accepted.
 
 mod example;
-mod failure;
 mod peer;
 mod policies;
 

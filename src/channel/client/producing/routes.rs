@@ -1,0 +1,223 @@
+//! Which addresses are known to have a queue.
+//!
+//! Artemis accepts a message that no queue takes, and tells no producer when a queue is deleted. So
+//! a send waits for a [`Lookup`] unless its address was looked at in the last second, and while
+//! sends go on, more queries travel ahead of them.
+
+use std::{
+    boxed::Box,
+    collections::BTreeMap,
+    time::{Duration, Instant},
+    vec::Vec,
+};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+
+use super::lookup::{Lookup, Step, Target};
+use crate::{
+    SimpleString,
+    channel::client::{
+        Error, IfNoQueue, Reply, RequestId,
+        link::Link,
+        requests::{Purpose, Requests},
+    },
+    packet::BindingQuery,
+    simple_string,
+    types::RoutingType,
+};
+
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+/// For each address in use, so that a session makes at most a thousand such queries a second.
+const BETWEEN_QUERIES: Duration = Duration::from_millis(1);
+/// It takes messages without having a queue.
+const MANAGEMENT: SimpleString<&[u8]> = simple_string!("activemq.management");
+
+/// An address and a routing type, from one lookup until the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::channel::client) struct RouteId(u64);
+
+/// The route of sends that aren't checked.
+const UNCHECKED: RouteId = RouteId(0);
+
+struct Route {
+    id: RouteId,
+    /// `None` during its lookup.
+    target: Option<Target>,
+    asked: Instant,
+}
+
+struct Query {
+    address: SimpleString,
+    routing: Option<RoutingType>,
+    kind: QueryKind,
+}
+
+enum QueryKind {
+    Lookup(Box<Lookup>, Vec<RequestId>),
+    /// How many queries are under way.
+    Watch(usize),
+}
+
+/// What a reply has settled.
+pub(super) enum Finding {
+    Nothing,
+    /// For the sends and calls that waited.
+    Looked(Vec<RequestId>, Result<(), Error>),
+    /// The unsettled sends on this route came after its queue had gone.
+    Gone(RouteId, Error),
+}
+
+#[derive(Default)]
+pub(super) struct Routes {
+    /// For each address: without a routing type, multicast and anycast.
+    known: HashMap<SimpleString, [Option<Route>; 3], RandomState>,
+    queries: BTreeMap<RouteId, Query>,
+    last_id: u64,
+    prune_at: usize,
+}
+
+fn slot(routing: Option<RoutingType>) -> usize {
+    routing.map_or(0, |routing| routing as usize + 1)
+}
+
+impl Routes {
+    pub(super) fn is_idle(&self) -> bool {
+        self.queries.is_empty()
+    }
+
+    /// The route, if a message may go now. If not, a [`Finding`] will name `waiter`.
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        link: &mut Link,
+        requests: &mut Requests,
+        (address, routing): (SimpleString<&[u8]>, Option<RoutingType>),
+        policy: IfNoQueue,
+        waiter: RequestId,
+    ) -> Option<RouteId> {
+        if policy == IfNoQueue::Send || address == MANAGEMENT {
+            return Some(UNCHECKED);
+        }
+        let pause = (BETWEEN_QUERIES * self.known.len().min(500) as u32).min(TRUSTED_FOR);
+        let routes = self.known.get_mut(address.as_bytes());
+        let route = routes.and_then(|routes| routes[slot(routing)].as_mut());
+        let age = |route: &Route| link.now.saturating_duration_since(route.asked);
+        let id = match route {
+            Some(Route { id, target: None, .. }) => *id,
+            Some(Route { id, target: Some(Target::Topic), .. }) => return Some(*id),
+            Some(route) if age(route) < pause => return Some(route.id),
+            Some(route) if age(route) < TRUSTED_FOR => {
+                route.asked = link.now;
+                let id = route.id;
+                self.watch(link, requests, id, address, routing);
+                return Some(id);
+            }
+            _ => self.look_up(link, requests, address.detach(), routing),
+        };
+        if let Some(QueryKind::Lookup(lookup, waiters)) =
+            self.queries.get_mut(&id).map(|it| &mut it.kind)
+        {
+            lookup.may_create |= policy == IfNoQueue::Create;
+            waiters.push(waiter);
+        }
+        None
+    }
+
+    fn watch(
+        &mut self,
+        link: &mut Link,
+        requests: &mut Requests,
+        id: RouteId,
+        address: SimpleString<&[u8]>,
+        routing: Option<RoutingType>,
+    ) {
+        requests.ask(link, &BindingQuery::new(address), Purpose::Route(id));
+        let new = || Query { address: address.detach(), routing, kind: QueryKind::Watch(0) };
+        if let QueryKind::Watch(count) = &mut self.queries.entry(id).or_insert_with(new).kind {
+            *count += 1;
+        }
+    }
+
+    #[cold]
+    fn look_up(
+        &mut self,
+        link: &mut Link,
+        requests: &mut Requests,
+        address: SimpleString,
+        routing: Option<RoutingType>,
+    ) -> RouteId {
+        if self.known.len() >= self.prune_at {
+            let in_use =
+                |route: &Route| route.target.is_none() || link.now < route.asked + TRUSTED_FOR;
+            self.known.retain(|_, routes| routes.iter().flatten().any(in_use));
+            self.prune_at = 2 * self.known.len() + 1;
+        }
+        self.last_id += 1;
+        let id = RouteId(self.last_id);
+        requests.ask(link, &BindingQuery::new(address.borrowed()), Purpose::Route(id));
+        let routes = self.known.entry(address.clone()).or_default();
+        routes[slot(routing)] = Some(Route { id, target: None, asked: link.now });
+        let kind = QueryKind::Lookup(Box::new(Lookup::new(address.clone(), routing)), Vec::new());
+        self.queries.insert(id, Query { address, routing, kind });
+        id
+    }
+
+    pub(super) fn handle_reply(
+        &mut self,
+        link: &mut Link,
+        requests: &mut Requests,
+        id: RouteId,
+        reply: Result<Reply, Error>,
+    ) -> Finding {
+        let Some(Query { address, routing, kind }) = self.queries.remove(&id) else {
+            return Finding::Nothing;
+        };
+        let routes = self.known.get_mut(&address).map(|routes| &mut routes[slot(routing)]);
+        let mut replaced = None;
+        let route = routes.filter(|route| route.as_ref().is_some_and(|route| route.id == id));
+        let route = route.unwrap_or(&mut replaced);
+        let unfinished = match kind {
+            QueryKind::Lookup(mut lookup, waiters) => {
+                match lookup.handle_reply(reply, link.version) {
+                    Step::Ask(request) => {
+                        requests.ask(link, &*request, Purpose::Route(id));
+                        QueryKind::Lookup(lookup, waiters)
+                    }
+                    Step::Done(found) => {
+                        *route = found.clone().ok().map(|it| Route {
+                            id,
+                            target: Some(it),
+                            asked: link.now,
+                        });
+                        return Finding::Looked(waiters, found.map(drop));
+                    }
+                }
+            }
+            QueryKind::Watch(count) => {
+                let target = route.as_ref().and_then(|route| route.target.as_ref());
+                let target = target.unwrap_or(&Target::AnyQueue);
+                if !matches!(&reply, Ok(Reply::Address(info)) if target.is_in(info)) {
+                    *route = None;
+                    return Finding::Gone(
+                        id,
+                        Error::NoQueue { address, reason: "has lost its queue" },
+                    );
+                }
+                if count == 1 {
+                    return Finding::Nothing;
+                }
+                QueryKind::Watch(count - 1)
+            }
+        };
+        self.queries.insert(id, Query { address, routing, kind: unfinished });
+        Finding::Nothing
+    }
+
+    /// The next sends wait for a lookup, as after this client has deleted a queue.
+    pub(super) fn distrust(&mut self) {
+        for route in self.known.values_mut().flatten() {
+            route.take_if(|route| route.target.is_some());
+        }
+    }
+}
