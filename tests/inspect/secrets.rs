@@ -117,3 +117,23 @@ fn properties_that_an_exception_quotes_are_hidden() {
         assert!(!shows(&run, SECRET) && run.out.contains("Duplicate message"), "{run:?}");
     }
 }
+
+#[test]
+fn packets_between_brokers_show_their_fields_but_not_their_passwords() {
+    let golden = testdata("golden.jsonl");
+    let lines = serde_json::Deserializer::from_slice(&golden).into_iter().map(Result::unwrap);
+    let golden: Vec<serde_json::Value> = lines.collect();
+    for (name, password) in [
+        ("CLUSTER_CONNECT", "/cluster_password"),
+        ("BACKUP_REGISTRATION", "/cluster_password"),
+        ("FEDERATION_DOWNSTREAM_CONNECT", "/credentials/password"),
+    ] {
+        let sample = golden.iter().find(|line| line["name"] == name).unwrap();
+        let bytes = hex::decode(sample["hex"].as_str().unwrap()).unwrap();
+        let secret = sample["fields"].pointer(password).unwrap().as_str().unwrap();
+        for arguments in DECODE {
+            let run = inspect(&format!("{arguments} --bodies"), &[&bytes]).clean();
+            assert!(run.out.contains("user") && !shows(&run, secret), "{run:?}");
+        }
+    }
+}
