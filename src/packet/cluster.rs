@@ -7,7 +7,7 @@ packets! {
     /// Logs a broker in to another, on [`ChannelId::CLUSTER`]. Until that succeeds, the rest of the
     /// channel is ignored.
     #[doc(alias = "ClusterConnectMessage")]
-    pub struct ClusterConnect<B> = (CLUSTER_CONNECT, BETWEEN_BROKERS) {
+    pub struct ClusterConnect<B> = (CLUSTER_CONNECT, BETWEEN_BROKERS) -> CLUSTER_CONNECT_REPLY {
         /// The cluster's user.
         cluster_user: JavaString<B>,
         /// The cluster's password.
@@ -73,7 +73,7 @@ packets! {
 
     /// Asks a node to run a backup of the sender beside itself, on [`ChannelId::CLUSTER`].
     #[doc(alias = "BackupRequestMessage")]
-    pub struct BackupRequest = (BACKUP_REQUEST, BETWEEN_BROKERS) {
+    pub struct BackupRequest = (BACKUP_REQUEST, BETWEEN_BROKERS) -> BACKUP_REQUEST_RESPONSE {
         /// How many backups the node ran when it voted.
         backups: i32,
         /// The sender's journal, if the two share a store.
@@ -97,7 +97,7 @@ packets! {
 
     /// Asks a node for its vote, on [`ChannelId::CLUSTER`].
     #[doc(alias = "QuorumVoteMessage")]
-    pub struct QuorumVote<B> = (QUORUM_VOTE, BETWEEN_BROKERS) {
+    pub struct QuorumVote<B> = (QUORUM_VOTE, BETWEEN_BROKERS) -> QUORUM_VOTE_REPLY {
         /// The question.
         vote: Vote<B> [rest no_trailer],
     }

@@ -10,7 +10,7 @@ packets! {
     /// Appends a record to the backup's journal. Like all that a primary replicates, it travels on
     /// [`ChannelId::REPLICATION`].
     #[doc(alias = "ReplicationAddMessage")]
-    pub struct ReplicateAppend<B> = (REPLICATION_APPEND, BETWEEN_BROKERS) {
+    pub struct ReplicateAppend<B> = (REPLICATION_APPEND, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal.
         journal: Journal,
         /// What the record does.
@@ -25,7 +25,7 @@ packets! {
 
     /// As [`ReplicateAppend`], within a transaction.
     #[doc(alias = "ReplicationAddTXMessage")]
-    pub struct ReplicateAppendTx<B> = (REPLICATION_APPEND_TX, BETWEEN_BROKERS) {
+    pub struct ReplicateAppendTx<B> = (REPLICATION_APPEND_TX, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal.
         journal: Journal,
         /// What the record does.
@@ -42,7 +42,7 @@ packets! {
 
     /// Deletes a record from the backup's journal.
     #[doc(alias = "ReplicationDeleteMessage")]
-    pub struct ReplicateDelete = (REPLICATION_DELETE, BETWEEN_BROKERS) {
+    pub struct ReplicateDelete = (REPLICATION_DELETE, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal.
         journal: Journal,
         /// The record.
@@ -51,7 +51,7 @@ packets! {
 
     /// As [`ReplicateDelete`], within a transaction.
     #[doc(alias = "ReplicationDeleteTXMessage")]
-    pub struct ReplicateDeleteTx<B> = (REPLICATION_DELETE_TX, BETWEEN_BROKERS) {
+    pub struct ReplicateDeleteTx<B> = (REPLICATION_DELETE_TX, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal.
         journal: Journal,
         /// The transaction.
@@ -64,7 +64,7 @@ packets! {
 
     /// Prepares an XA transaction in the backup's journal.
     #[doc(alias = "ReplicationPrepareMessage")]
-    pub struct ReplicatePrepare<B> = (REPLICATION_PREPARE, BETWEEN_BROKERS) {
+    pub struct ReplicatePrepare<B> = (REPLICATION_PREPARE, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal.
         journal: Journal,
         /// The transaction.
@@ -75,7 +75,7 @@ packets! {
 
     /// Ends a transaction in the backup's journal.
     #[doc(alias = "ReplicationCommitMessage")]
-    pub struct ReplicateCommit = (REPLICATION_COMMIT_ROLLBACK, BETWEEN_BROKERS) {
+    pub struct ReplicateCommit = (REPLICATION_COMMIT_ROLLBACK, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal.
         journal: Journal,
         /// Whether the transaction is rolled back rather than committed.
@@ -86,7 +86,7 @@ packets! {
 
     /// Appends a message to one of the backup's pages.
     #[doc(alias = "ReplicationPageWriteMessage")]
-    pub struct ReplicatePageWrite<B> = (REPLICATION_PAGE_WRITE, BETWEEN_BROKERS) {
+    pub struct ReplicatePageWrite<B> = (REPLICATION_PAGE_WRITE, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The page.
         page_number: i64 [below 133 as i32],
         /// The message, and the address that the page belongs to.
@@ -95,7 +95,7 @@ packets! {
 
     /// Closes or deletes one of the backup's pages.
     #[doc(alias = "ReplicationPageEventMessage")]
-    pub struct ReplicatePageEvent<B> = (REPLICATION_PAGE_EVENT, BETWEEN_BROKERS) {
+    pub struct ReplicatePageEvent<B> = (REPLICATION_PAGE_EVENT, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The address that the page belongs to.
         address: SimpleString<B>,
         /// The page.
@@ -106,14 +106,14 @@ packets! {
 
     /// Starts a large message's file on the backup.
     #[doc(alias = "ReplicationLargeMessageBeginMessage")]
-    pub struct ReplicateLargeBegin = (REPLICATION_LARGE_MESSAGE_BEGIN, BETWEEN_BROKERS) {
+    pub struct ReplicateLargeBegin = (REPLICATION_LARGE_MESSAGE_BEGIN, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The message.
         message_id: MessageId,
     }
 
     /// Appends to a large message's file on the backup.
     #[doc(alias = "ReplicationLargeMessageWriteMessage")]
-    pub struct ReplicateLargeWrite<B> = (REPLICATION_LARGE_MESSAGE_WRITE, BETWEEN_BROKERS) {
+    pub struct ReplicateLargeWrite<B> = (REPLICATION_LARGE_MESSAGE_WRITE, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The message.
         message_id: MessageId,
         /// The next bytes of its body.
@@ -122,7 +122,7 @@ packets! {
 
     /// Closes or deletes a large message's file on the backup.
     #[doc(alias = "ReplicationLargeMessageEndMessage")]
-    pub struct ReplicateLargeEnd = (REPLICATION_LARGE_MESSAGE_END, BETWEEN_BROKERS) {
+    pub struct ReplicateLargeEnd = (REPLICATION_LARGE_MESSAGE_END, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The message.
         message_id: MessageId,
         /// An id for the backup to record the deletion under. It travels **negated**, and is kept so
@@ -134,7 +134,7 @@ packets! {
 
     /// Lists the files that a new backup is about to get, or says that it has them all.
     #[doc(alias = "ReplicationStartSyncMessage")]
-    pub struct SyncStep<B> = (REPLICATION_START_FINISH_SYNC, BETWEEN_BROKERS) {
+    pub struct SyncStep<B> = (REPLICATION_START_FINISH_SYNC, BETWEEN_BROKERS) -> REPLICATION_RESPONSE_V2 {
         /// Whether the backup has all files now.
         finished: bool = false,
         /// Whether the backup, once it has taken over, gives way to a primary that returns.
@@ -150,7 +150,7 @@ packets! {
     /// Copies part of a file to a new backup. Artemis sends its whole read buffer, so what the data
     /// doesn't fill of that follows as [`trailing`](Self::trailing) bytes.
     #[doc(alias = "ReplicationSyncFileMessage")]
-    pub struct SyncFile = (REPLICATION_SYNC_FILE, BETWEEN_BROKERS) {
+    pub struct SyncFile = (REPLICATION_SYNC_FILE, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// The journal file, the page or the large message. Only after -1 may the rest be missing.
         file_id: i64,
         /// Which of those it is.
@@ -161,7 +161,7 @@ packets! {
 
     /// The primary is stopping in good order.
     #[doc(alias = "ReplicationPrimaryIsStoppingMessage")]
-    pub struct PrimaryStopping = (REPLICATION_SCHEDULED_FAILOVER, BETWEEN_BROKERS) {
+    pub struct PrimaryStopping = (REPLICATION_SCHEDULED_FAILOVER, BETWEEN_BROKERS) -> REPLICATION_RESPONSE {
         /// What the backup should do.
         mode: StopMode,
     }
