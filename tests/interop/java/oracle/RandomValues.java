@@ -73,9 +73,9 @@ final class RandomValues implements Samples.Values {
             case "Vote" -> vote();
             default -> switch (name) {
                 case "credentials" -> Federations.credentials(this);
-                case "policies" -> Federations.policies(this);
-                case "transformers" -> Federations.transformers(this);
-                case "link" -> Federations.link(this, connector());
+                case "policies" -> Federations.policies(brief());
+                case "transformers" -> Federations.transformers(brief());
+                case "link" -> Federations.link(brief(), brief().connector());
                 default -> oneOf(Fields.constants(field));
             };
         };
@@ -152,6 +152,11 @@ final class RandomValues implements Samples.Values {
             case 9 -> bytes();
             default -> string();
         };
+    }
+
+    /** For lists within lists, which would otherwise outweigh all other packets together. */
+    private RandomValues brief() {
+        return new RandomValues(random.nextLong(), false);
     }
 
     private long[] longs() {
