@@ -1,4 +1,5 @@
-//! Whatever decodes, encodes again to equal values, and to the same bytes from then on.
+//! Whatever decodes, encodes again to equal values, and to the same bytes from then on. Looking at
+//! its names changes nothing.
 //!
 //! The input is a version byte, then a frame without its length prefix.
 
@@ -20,6 +21,10 @@ fuzz_target!(|input: &[u8]| {
     assert_eq!(frame.detach().decode(version), Ok(packet.detach()));
     assert!(!format!("{packet:?}").contains(char::is_control));
     serde_json::to_vec(&packet).expect("every packet serializes");
+
+    let mut visited = packet.detach();
+    let _ = visited.visit_names(|_, _| ());
+    assert_eq!(visited.borrowed(), packet);
 
     let mut first = Vec::new();
     match packet.encode(frame.channel(), version, &mut first) {

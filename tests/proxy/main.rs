@@ -1,5 +1,7 @@
 //! The proxy's rules, between a scripted client and a scripted broker.
 
+#[cfg(feature = "proptest")]
+mod any_packets;
 mod connection;
 mod consumers;
 mod names;

@@ -108,3 +108,11 @@ fn a_redirected_client_stays_behind_the_proxy() {
     assert_eq!(proxy.brokers_of(&mut client), [nodes[1].port(); 4]);
     assert_eq!(client.ask("move 2000"), "2000");
 }
+
+#[test]
+fn the_oldest_release_works_through_it_too() {
+    let broker = Artemis::start(Release::Oldest, "");
+    let (_proxy, mut client) = Example::start(&broker, "");
+    assert_eq!(client.ask("talk"), "2097152 reply news null");
+    assert_eq!(client.ask("move 10000"), "10000");
+}
