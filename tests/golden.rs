@@ -19,7 +19,7 @@ fn every_sample_decodes_to_its_fields_and_encodes_to_its_bytes() {
 #[test]
 fn what_real_brokers_said_to_each_other_decodes_and_encodes_likewise() {
     let mut types = std::collections::BTreeSet::new();
-    for name in ["scale-down", "colocated", "pair", "federation"] {
+    for name in ["scale-down", "colocated", "pair", "pair-2.11", "federation"] {
         for sample in testdata_lines(&format!("links/{name}.jsonl")) {
             let bytes = unhex(&sample["hex"]);
             let frame = Frame::new(&bytes[..]).unwrap();

@@ -1,5 +1,6 @@
 use crate::{
-    DecodeError, Frame, Packet, PacketType, Storage, Version, types::ExceptionCode, wire::rarely,
+    DecodeError, Frame, Packet, PacketType, Storage, Version, packet::Sender, types::ExceptionCode,
+    wire::rarely,
 };
 
 /// Works out a connection's [`Version`] from its frames, for a client, a broker or an observer.
@@ -66,9 +67,18 @@ impl VersionTracker {
     ///
     /// That is [`version`](Self::version), except that an exception can refuse the handshake itself.
     /// Its length shows whether it has a correlation id, so the newest layout reads any of them.
+    /// Also, a primary below version 131 never tells its backup its version. Up to there, the packets
+    /// between brokers all have one layout.
     #[inline]
     pub fn version_for(&self, packet_type: PacketType) -> Option<Version> {
-        self.version().or((packet_type == PacketType::EXCEPTION).then_some(Version::LATEST))
+        self.version().or_else(|| self.version_if_unannounced(packet_type))
+    }
+
+    fn version_if_unannounced(&self, packet_type: PacketType) -> Option<Version> {
+        if packet_type.role()?.sender == Sender::BetweenBrokers {
+            return Some(self.client?.min(Version::LAST_WITH_BARE_TOPOLOGY));
+        }
+        (packet_type == PacketType::EXCEPTION).then_some(Version::LATEST)
     }
 
     /// What the client has announced.

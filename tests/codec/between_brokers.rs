@@ -1,6 +1,9 @@
 //! The oddities of the packets between brokers.
 
-use artemis_core_codec::packet::{ReplicateAppend, ReplicatePageEvent, Sender, SyncFile};
+use artemis_core_codec::channel::VersionTracker;
+use artemis_core_codec::packet::{
+    ReplicateAppend, ReplicatePageEvent, Sender, SubscribeTopologyV2, SyncFile,
+};
 use artemis_core_codec::types::{Ballot, FileData, Journal, JournalOperation, Payload, RecordId};
 use artemis_core_codec::{Encode, EncodeError, Packet, PacketType, Problem, Version};
 
@@ -42,6 +45,15 @@ fn below_133_a_page_number_must_fit_four_bytes() {
     assert_eq!(packet.encoded_len(version), Err(refusal));
     assert_eq!(packet.encode(CHANNEL, version, &mut out), Err(refusal));
     assert!(out.is_empty());
+}
+
+#[test]
+fn a_primary_that_announces_no_version_is_older_than_131() {
+    let mut tracker = VersionTracker::observer();
+    assert_eq!(tracker.version_for(PacketType::REPLICATION_APPEND), None);
+    tracker.observe(&frame(&encode(&SubscribeTopologyV2::new(LATEST)))).unwrap();
+    assert_eq!(tracker.version_for(PacketType::REPLICATION_APPEND), Some(Version(130)));
+    assert_eq!(tracker.version_for(PacketType::SESS_SEND), None);
 }
 
 #[test]

@@ -163,6 +163,15 @@ fn a_replicated_pair_through_sync_and_failover() {
 }
 
 #[test]
+fn a_replicated_pair_of_the_oldest_release() {
+    assert_found(
+        &replicate_and_fail_over("pair-2.11", Release::Oldest),
+        &REPLICATED,
+        &["finished=true"],
+    );
+}
+
+#[test]
 fn a_federation_that_one_broker_asks_of_another() {
     let (taps, mut chores) = ([Tap::start(), Tap::start()], Chores::start());
     // Only a JAAS login can be authorized to ask, and these brokers have none.
