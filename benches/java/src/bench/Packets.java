@@ -22,7 +22,7 @@ import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.Replicatio
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationDeleteTXMessage;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationPrepareMessage;
 import org.apache.activemq.artemis.core.protocol.core.impl.wireformat.ReplicationSyncFileMessage;
-import org.apache.activemq.artemis.core.server.cluster.quorum.ServerConnectVoteHandler;
+import org.apache.activemq.artemis.core.server.impl.ServerConnectVoteHandler;
 import org.apache.activemq.artemis.utils.JsonLoader;
 
 /** Every packet type, and recorded traffic. */
