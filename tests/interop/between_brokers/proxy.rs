@@ -5,9 +5,10 @@ use std::io::{BufRead, BufReader};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use artemis_core_codec::{Packet, Version};
 use interop_kit::{Artemis, Java, Release, free_port};
 
-use super::{node, wait_for_cluster};
+use super::{node, tap::Tap, wait_for_cluster};
 use crate::programs::{Running, build_example};
 
 /// Longer than the rest of a delivery, so that the broker's count runs far ahead of the client's.
@@ -33,10 +34,10 @@ struct Example {
 
 impl Example {
     /// Starts the proxy and a client of it.
-    fn start(broker: &Artemis, url_options: &str) -> (Self, Java) {
+    fn start(broker_port: u16, url_options: &str) -> (Self, Java) {
         let mut command = Command::new(build_example("proxy"));
         command.args(["--prefix", &PREFIX, "--listen", "127.0.0.1:0", "--broker"]);
-        let mut process = Running::start(command.arg(format!("127.0.0.1:{}", broker.port())));
+        let mut process = Running::start(command.arg(format!("127.0.0.1:{broker_port}")));
         let output = BufReader::new(process.child.stdout.take().unwrap());
         let mut proxy = Self { _process: process, output, routes: BTreeMap::new() };
         let url = format!("tcp://127.0.0.1:{}{url_options}", proxy.next_port());
@@ -70,7 +71,7 @@ impl Example {
 #[test]
 fn a_default_client_moves_200_000_messages_and_never_goes_round() {
     let mut nodes = cluster(|_| String::new());
-    let (mut proxy, mut client) = Example::start(&nodes[0], "");
+    let (mut proxy, mut client) = Example::start(nodes[0].port(), "");
     assert_eq!(client.ask("talk"), "2097152 reply news null");
     assert_eq!(client.ask("move 200000"), "200000");
 
@@ -104,15 +105,27 @@ fn a_redirected_client_stays_behind_the_proxy() {
     });
     // With a confirmation window, the broker would reveal a packet that the proxy has added.
     let options = "?reconnectAttempts=30&retryInterval=100&confirmationWindowSize=1000&consumerWindowSize=4000";
-    let (mut proxy, mut client) = Example::start(&nodes[0], options);
+    let (mut proxy, mut client) = Example::start(nodes[0].port(), options);
     assert_eq!(proxy.brokers_of(&mut client), [nodes[1].port(); 4]);
     assert_eq!(client.ask("move 2000"), "2000");
 }
 
 #[test]
-fn the_oldest_release_works_through_it_too() {
-    let broker = Artemis::start(Release::Oldest, "");
-    let (_proxy, mut client) = Example::start(&broker, "");
-    assert_eq!(client.ask("talk"), "2097152 reply news null");
+fn the_oldest_release_gets_no_more_than_it_grants() {
+    let tap = Tap::start();
+    let _broker = Artemis::start_on(Release::Oldest, tap.broker_port, "");
+    let (_proxy, mut client) = Example::start(tap.port, "");
     assert_eq!(client.ask("move 10000"), "10000");
+
+    let (mut granted, mut received) = (0, 0);
+    for frame in tap.frames() {
+        match frame.decode(Version(130)).unwrap() {
+            Packet::CreditGrant(grant) => granted += grant.credits as usize,
+            Packet::SendMessage(send) => received += send.message.credit_cost(),
+            _ => {}
+        }
+    }
+    println!("{received} bytes for {granted} of credit");
+    assert!((received..received + received / 5).contains(&granted));
+    assert_eq!(client.ask("talk"), "2097152 reply news null");
 }

@@ -64,7 +64,12 @@ impl Tap {
 
     /// Whether a whole frame of this type has passed.
     pub fn has_seen(&self, packet_type: PacketType) -> bool {
-        self.recorded().iter().flat_map(frames).any(|frame| frame.packet_type() == packet_type)
+        self.frames().iter().any(|frame| frame.packet_type() == packet_type)
+    }
+
+    /// The frames of both directions, one connection after another.
+    pub fn frames(&self) -> Vec<Frame> {
+        self.recorded().iter().flat_map(frames).collect()
     }
 
     fn recorded(&self) -> Vec<Reads> {
