@@ -59,6 +59,16 @@ impl PropertiesBuilder {
         self
     }
 
+    /// The value of `key`.
+    pub fn get(&self, key: impl Text) -> Option<Value<'_>> {
+        let (mut reader, mut found) = (Reader { rest: self.block.get(HEADER_SIZE..)? }, None);
+        for _ in 0..self.count {
+            let (other, value) = read_entry(&mut reader).ok()?;
+            found = key.equals_utf16le(other.as_bytes()).then_some(value).or(found);
+        }
+        found
+    }
+
     /// The properties so far.
     #[inline]
     pub fn build(&self) -> Properties<&[u8]> {

@@ -1,9 +1,35 @@
-//! An async client for Apache Artemis, on its core protocol.
+#![doc = include_str!("../README.md")]
 
-#[allow(dead_code, unused_imports, reason = "nothing opens a connection yet")]
+mod connection;
+mod destination;
 mod dial;
-#[allow(dead_code, reason = "nothing opens a connection yet")]
+mod engine;
+mod error;
+mod management;
+mod message;
+mod receiving;
+mod request;
+mod sending;
 mod settings;
+mod status;
+mod temporary;
+mod transaction;
 
+pub use artemis_core_codec::{
+    channel::client::{ConnectionError, Endpoint, Rejection},
+    credit::Window,
+    message::{Body, PropertiesBuilder, StreamBuilder, Value},
+    packet::QueueInfo,
+    types::{ExceptionCode, Xid},
+};
+pub use connection::Connection;
+pub use destination::{Destination, Queue, Topic};
 pub use dial::DialError;
+pub use error::{Error, Result};
+pub use message::Message;
+pub use receiving::{BodyReader, Consumer, ConsumerOptions, Delivery};
+pub use sending::{Producer, Sending};
 pub use settings::{Settings, SettingsError};
+pub use status::{Status, StatusStream};
+pub use temporary::Temporary;
+pub use transaction::{Transaction, XaResource};

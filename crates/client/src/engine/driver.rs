@@ -1,0 +1,236 @@
+//! The task that moves a connection's bytes, keeps its time, and dials again when it is lost.
+
+use std::{
+    future::poll_fn,
+    io,
+    pin::{Pin, pin},
+    sync::{Arc, Mutex},
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
+
+use artemis_core_codec::channel::client::{
+    self, Client, ClientSettings, ConnectionError, Transactions,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    time::{Sleep, sleep_until},
+};
+
+use super::{Engine, Inner, Parked, Session, State, outcome};
+use crate::{
+    Error, Result, Settings, Status,
+    dial::{Dialled, Dialler, Stream},
+};
+
+const READ_BUFFER_SIZE: usize = 128 << 10;
+/// How long acknowledgements that nobody awaits may gather while they keep coming.
+const LINGER: Duration = Duration::from_millis(1);
+
+/// Connects, and gives the connection's first session.
+pub(crate) async fn start(settings: Settings) -> Result<Arc<Session>> {
+    let mut dialler = Dialler::new(&settings);
+    let dialled = dialler.dial().await?;
+    let client_settings = ClientSettings::new()
+        .with_credentials(settings.credentials.clone())
+        .with_client_id(settings.client_id.clone())
+        .with_ttl(settings.ttl)
+        .with_reply_timeout(settings.call_timeout);
+    let state = State::new(Client::new(client_settings, Instant::now()));
+    let inner = Mutex::new(Inner { state, driver: Parked::default() });
+    let engine = Arc::new(Engine { settings, inner });
+
+    let (session, opened) = Session::request(engine.clone(), Transactions::None, None)?;
+    let (timer, buffer) = (Box::pin(sleep_until(Instant::now().into())), vec![0; READ_BUFFER_SIZE]);
+    let driver = Driver { engine, first: session.id, timer, buffer, was_established: false };
+    tokio::spawn(driver.run(dialler, dialled));
+    outcome(opened).await.map(|()| session)
+}
+
+struct Driver {
+    engine: Arc<Engine>,
+    first: client::Session,
+    timer: Pin<Box<Sleep>>,
+    buffer: Vec<u8>,
+    was_established: bool,
+}
+
+/// One socket.
+struct Wire<'a> {
+    dialled: Dialled,
+    dialler: &'a mut Dialler,
+    established: bool,
+}
+
+/// Why the driver is done with a socket, or with waiting for one.
+enum End {
+    Interrupted(ConnectionError),
+    Finished,
+}
+
+impl Driver {
+    async fn run(mut self, mut dialler: Dialler, mut dialled: Dialled) {
+        loop {
+            self.engine.with(|state| {
+                dialled.names.iter().for_each(|it| state.desk.client.handle_dialled(it.clone()))
+            });
+            let mut wire = Wire { dialled, dialler: &mut dialler, established: false };
+            let End::Interrupted(error) = poll_fn(|cx| self.poll(cx, Some(&mut wire))).await else {
+                return;
+            };
+            drop(wire);
+            if let ConnectionError::Redirected(target) = &error {
+                dialler.redirect(target.clone());
+            }
+
+            let mut dialling = pin!(dialler.dial());
+            let next = poll_fn(|cx| match self.poll(cx, None) {
+                Poll::Ready(_) => Poll::Ready(None),
+                Poll::Pending => dialling.as_mut().poll(cx).map(Some),
+            });
+            match next.await {
+                None => return,
+                Some(Ok(next)) => dialled = next,
+                // A broker that answered and then hung up says more than the list of attempts.
+                Some(Err(_))
+                    if !self.was_established
+                        && !matches!(error, ConnectionError::Redirected(_)) =>
+                {
+                    return self.engine.with(|state| state.give_up(Error::Connection(error)));
+                }
+                Some(Err(error)) => return self.engine.with(|state| state.give_up(error.into())),
+            }
+            if self.engine.with(|state| state.desk.client.reconnect(Instant::now())).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>, mut wire: Option<&mut Wire>) -> Poll<End> {
+        loop {
+            // Reading needs no lock, so other threads can send meanwhile.
+            let read = wire
+                .as_mut()
+                .map_or(Poll::Pending, |it| read(cx, &mut it.dialled.stream, &mut self.buffer));
+            let mut inner = self.engine.lock();
+            let Inner { state, driver } = &mut *inner;
+            let now = Instant::now();
+            match &read {
+                Poll::Ready(Ok(count)) => {
+                    state.desk.client.handle_input(&self.buffer[..*count], now)
+                }
+                Poll::Ready(Err(error)) => disconnect(state, error),
+                Poll::Pending => {}
+            }
+            state.dispatch();
+            state.desk.client.handle_timeout(now);
+            state.reporter.handle_timeout(now);
+            state.continue_closing(now);
+            driver.stuck = wire
+                .as_mut()
+                .is_none_or(|wire| write(cx, &mut wire.dialled.stream, state).is_pending());
+            state.dispatch();
+
+            if let Some(wire) = &mut wire {
+                self.was_established |= wire.take_news(state);
+            }
+            if state.failure.is_some() || state.sessions.is_empty() {
+                return Poll::Ready(End::Finished);
+            }
+            if !state.sessions.contains_key(&self.first) && state.closing.is_none() {
+                let error = state.news.session_failure.take();
+                state.give_up(error.unwrap_or(Error::Closed));
+                return Poll::Ready(End::Finished);
+            }
+            if let Some(error) = state.news.interrupted.take() {
+                return Poll::Ready(End::Interrupted(error));
+            }
+            if read.is_ready() {
+                continue;
+            }
+
+            let was_lingering = driver.lingering && driver.timer.is_some_and(|timer| now < timer);
+            driver.lingering = std::mem::take(&mut driver.acknowledged) || was_lingering;
+            let linger = driver.lingering.then(|| now + LINGER);
+            // A timer that is early does no harm, and moving one costs more than that.
+            let wanted = [state.deadline(), linger, driver.timer.filter(|&it| now < it)];
+            let wanted = wanted.into_iter().flatten().min();
+            if let Some(deadline) = wanted.filter(|_| wanted != driver.timer) {
+                self.timer.as_mut().reset(deadline.into());
+            }
+            driver.timer = wanted;
+            driver.waker = Some(cx.waker().clone());
+            if wanted.is_none() || self.timer.as_mut().poll(cx).is_pending() {
+                return Poll::Pending;
+            }
+            driver.timer = None;
+        }
+    }
+}
+
+/// This also runs if the runtime stops, so that no handle waits for a task that has gone.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.engine.with(|state| {
+            let failure = state.failure.clone();
+            let closed_cleanly = failure.is_none() && state.sessions.is_empty();
+            state.give_up(Error::Closed);
+            state
+                .reporter
+                .report(Status::Closed(failure.or((!closed_cleanly).then_some(Error::Closed))));
+        });
+    }
+}
+
+impl Wire<'_> {
+    /// Whether a session is up on this socket.
+    fn take_news(&mut self, state: &mut State) -> bool {
+        let newly_up = std::mem::take(&mut state.news.established) && !self.established;
+        if newly_up {
+            self.established = true;
+            self.dialler.established();
+            self.dialled
+                .names
+                .first()
+                .into_iter()
+                .for_each(|it| state.reporter.report(Status::Connected(it.clone())));
+        }
+        if std::mem::take(&mut state.news.topology) || newly_up {
+            self.dialler.learn(state.desk.client.topology());
+        }
+        self.established
+    }
+}
+
+fn read(cx: &mut Context<'_>, stream: &mut Stream, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+    let mut buffer = ReadBuf::new(buffer);
+    Pin::new(stream).poll_read(cx, &mut buffer).map(|result| {
+        match (result, buffer.filled().len()) {
+            (Ok(()), 0) => Err(io::ErrorKind::UnexpectedEof.into()),
+            (result, count) => result.map(|()| count),
+        }
+    })
+}
+
+/// Writes until the output is empty or the socket is full.
+fn write(cx: &mut Context<'_>, stream: &mut Stream, state: &mut State) -> Poll<()> {
+    let mut stream = Pin::new(stream);
+    let result = loop {
+        if state.desk.client.output().is_empty() {
+            break std::task::ready!(stream.as_mut().poll_flush(cx));
+        }
+        match std::task::ready!(stream.as_mut().poll_write(cx, state.desk.client.output())) {
+            Ok(0) => break Err(io::ErrorKind::WriteZero.into()),
+            Ok(count) => state.desk.client.handle_written(count),
+            Err(error) => break Err(error),
+        }
+        state.dispatch();
+    };
+    result.unwrap_or_else(|error| disconnect(state, &error));
+    Poll::Ready(())
+}
+
+fn disconnect(state: &mut State, error: &io::Error) {
+    tracing::debug!(%error, "the socket has failed");
+    state.desk.client.handle_disconnect(Instant::now());
+}

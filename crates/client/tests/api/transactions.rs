@@ -1,0 +1,63 @@
+use crate::support::*;
+
+#[tokio::test]
+async fn sends_and_acknowledgements_take_effect_together_or_not_at_all() {
+    let (_broker, connection) = connect().await;
+    fill(&connection, "in", 0..10).await;
+    let mut transaction = connection.transaction().await.unwrap();
+    let mut input = transaction.consumer(Queue("in")).await.unwrap();
+    let output = transaction.producer(Queue("out")).await.unwrap();
+    for (count, commits) in [(1, false), (2, true)] {
+        let delivery = take(&mut input).await;
+        assert_eq!((number(&delivery), delivery.delivery_count()), (0, count));
+        output.send(&delivery).await.unwrap();
+        delivery.ack().await.unwrap();
+        assert_eq!(browse(&connection, "out").await, [0; 0]);
+        if commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
+    }
+    assert!(matches!(input.recover().await, Err(Error::Invalid(_))));
+    transaction.close().await.unwrap();
+    assert!(soon(input.next()).await.is_none());
+    assert_eq!(browse(&connection, "out").await, [0]);
+    assert_eq!(browse(&connection, "in").await, Vec::from_iter(1..10));
+}
+
+#[tokio::test]
+async fn a_commit_covers_sends_that_nobody_awaited_and_fails_if_one_did() {
+    let (_broker, connection) = connect().await;
+    let mut transaction = connection.transaction().await.unwrap();
+    let producer = transaction.producer(Q).await.unwrap();
+    drop((producer.send("1"), producer.send(Message::from("2").with_priority(10))));
+    assert!(matches!(soon(transaction.commit()).await, Err(Error::RolledBack)));
+
+    (0..2000).for_each(|number| drop(producer.send(format!("{number:500}"))));
+    drop(producer);
+    soon(transaction.commit()).await.unwrap();
+    assert_eq!(browse(&connection, "q").await, Vec::from_iter(0..2000));
+}
+
+#[tokio::test]
+async fn a_lost_connection_fails_the_open_transaction_at_its_commit() {
+    let broker = Broker::temporary().unwrap();
+    let relay = Relay::to(broker.local_addr()).await;
+    let connection = Connection::open(&relay.url).await.unwrap();
+    fill(&connection, "in", 0..1).await;
+    let mut transaction = connection.transaction().await.unwrap();
+    let mut input = transaction.consumer(Queue("in")).await.unwrap();
+    let output = transaction.producer(Queue("out")).await.unwrap();
+    for cuts in [true, false] {
+        let delivery = take(&mut input).await;
+        if cuts {
+            relay.cut();
+            soon(connection.queue_info("in")).await.unwrap();
+        }
+        soon(output.send(&delivery)).await.unwrap();
+        delivery.ack().await.unwrap();
+        let committed = soon(transaction.commit()).await;
+        assert!(
+            matches!((cuts, &committed), (true, Err(Error::RolledBack)) | (false, Ok(()))),
+            "{committed:?}"
+        );
+    }
+    assert_eq!(browse(&connection, "out").await, [0]);
+}
