@@ -115,7 +115,7 @@ async fn a_message_that_is_withdrawn_midway_leaves_nothing() {
 
 #[tokio::test]
 async fn a_batch_is_all_or_nothing() {
-    let broker = limited(Policy::Fail, 10);
+    let broker = limited(Policy::Fail, 2);
     let connection = Connection::open(broker.url()).await.unwrap();
     let producer = connection.producer(Queue("full")).await.unwrap();
     let unfit = [Message::from("1"), Message::from("2").with_priority(10)];
