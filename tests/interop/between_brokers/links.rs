@@ -1,10 +1,10 @@
 //! All that a cluster, a replicated pair and a federation say decodes, and encodes to the same bytes.
 
 use artemis_core_codec::PacketType as Type;
+use interop_kit::layouts::{node, wait_for_cluster, wait_until};
 use interop_kit::{Artemis, Java, Release};
 
 use super::tap::{self, Findings, Tap};
-use super::{node, wait_for_cluster, wait_until};
 
 /// The messages of one `fill`.
 const BATCH: usize = 50;
@@ -69,8 +69,8 @@ fn a_cluster_that_forwards_and_scales_down() {
         <connector-ref>other</connector-ref></connectors></scale-down></primary-only>";
     let mut staying = start_node(Release::Newest, &taps[0], &taps[1], "<primary-only/>");
     let mut leaving = start_node(Release::Newest, &taps[1], &taps[0], scaling_down);
-    wait_for_cluster(&mut staying);
-    wait_for_cluster(&mut leaving);
+    wait_for_cluster(&mut staying, 1);
+    wait_for_cluster(&mut leaving, 1);
 
     chores.fill(&staying);
     chores.take(&leaving, BATCH);

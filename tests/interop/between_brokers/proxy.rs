@@ -6,9 +6,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use artemis_core_codec::{Packet, Version};
-use interop_kit::{Artemis, Java, Release, free_port};
+use interop_kit::{Artemis, Java, Release, layouts};
 
-use super::{node, tap::Tap, wait_for_cluster};
+use super::tap::Tap;
 use crate::programs::{Running, build_example};
 
 /// Longer than the rest of a delivery, so that the broker's count runs far ahead of the client's.
@@ -16,13 +16,10 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| "tenant-".repeat(30) + ".");
 
 /// Two nodes. `xml` makes the rest of the first one's configuration from its port.
 fn cluster(xml: impl Fn(u16) -> String) -> [Artemis; 2] {
-    let [first, second] = [free_port(), free_port()];
-    let mut nodes =
-        [(first, second, xml(first)), (second, first, String::new())].map(|(own, other, xml)| {
-            Artemis::start_on(Release::Newest, own, &(node(own, other) + &xml))
-        });
-    nodes.iter_mut().for_each(wait_for_cluster);
-    nodes
+    layouts::cluster(
+        Release::Newest,
+        |index, port| if index == 0 { xml(port) } else { String::new() },
+    )
 }
 
 struct Example {

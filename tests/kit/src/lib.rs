@@ -3,6 +3,7 @@
 mod artemis;
 mod dice;
 mod java;
+pub mod layouts;
 pub mod ledger;
 pub mod relay;
 
