@@ -23,7 +23,7 @@ pub(crate) struct SessionWatch {
     pub(crate) waiters: Vec<Outcome>,
     /// Nobody wants it any more, but it has yet to open.
     abandoned: bool,
-    /// A failed send of a producer that has since closed.
+    /// What its transaction has lost, other than through a producer that is still open.
     pub(crate) failure: Option<Error>,
 }
 

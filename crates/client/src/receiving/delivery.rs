@@ -91,6 +91,10 @@ impl Delivery {
     fn acknowledge(&self, state: &mut State) -> Result<RequestId, client::Error> {
         // The id may now be that of another message, on another node.
         if state.cuts != self.cuts {
+            // The work that it has led to must not be committed without it.
+            if let Some(session) = state.sessions.get_mut(&self.inbox.session.id) {
+                session.failure = Some(Error::NotHeld);
+            }
             return Err(client::Error::NotHeld);
         }
         state.desk.client.acknowledge_one(

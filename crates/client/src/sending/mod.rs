@@ -65,6 +65,7 @@ impl Producer {
 
     /// Sends all of the messages or none, with one reply for the lot. This is the fastest way.
     ///
+    /// Its messages keep their order, but it has none among the sends and batches that overlap it.
     /// If the connection is lost just as the batch commits, its outcome is [in doubt](Error::InDoubt).
     pub async fn send_batch(&self, messages: impl IntoIterator<Item: Into<Message>>) -> Result {
         let messages: Vec<_> =

@@ -119,11 +119,8 @@ async fn a_batch_is_all_or_nothing() {
     let connection = Connection::open(broker.url()).await.unwrap();
     let producer = connection.producer(Queue("full")).await.unwrap();
     let unfit = [Message::from("1"), Message::from("2").with_priority(10)];
-    let (first, second, third) = tokio::join!(
-        producer.send_batch(unfit),
-        producer.send_batch(["3", "4"]),
-        producer.send_batch((10..1000).map(padded)),
-    );
+    let (first, second) = tokio::join!(producer.send_batch(unfit), producer.send_batch(["3", "4"]));
+    let third = producer.send_batch((10..1000).map(padded)).await;
     assert!(matches!(first, Err(Error::Invalid(_))), "{first:?}");
     assert!(!third.unwrap_err().is_in_doubt());
     second.unwrap();

@@ -61,3 +61,23 @@ async fn a_lost_connection_fails_the_open_transaction_at_its_commit() {
     }
     assert_eq!(browse(&connection, "out").await, [0]);
 }
+
+#[tokio::test]
+async fn work_on_a_delivery_from_before_a_cut_is_not_committed_later_either() {
+    let broker = Broker::temporary().unwrap();
+    let relay = Relay::to(broker.local_addr()).await;
+    let connection = Connection::open(&relay.url).await.unwrap();
+    fill(&connection, "in", 0..2).await;
+    let mut transaction = connection.transaction().await.unwrap();
+    let mut input = transaction.consumer(Queue("in")).await.unwrap();
+    let output = transaction.producer(Queue("out")).await.unwrap();
+    let taken = [take(&mut input).await, take(&mut input).await];
+    relay.cut();
+    soon(connection.queue_info("in")).await.unwrap();
+    for delivery in &taken {
+        soon(output.send(delivery)).await.unwrap();
+        delivery.ack().await.unwrap();
+        assert!(matches!(soon(transaction.commit()).await, Err(Error::RolledBack)));
+    }
+    assert_eq!(browse(&connection, "out").await, [0; 0]);
+}
