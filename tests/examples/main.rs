@@ -1,6 +1,5 @@
 //! The examples, run as programs on loopback. Nothing here needs Java.
 
-mod broker;
 mod credits;
 #[path = "../programs/mod.rs"]
 mod programs;

@@ -1,7 +1,7 @@
 //! Runs the examples as their users do.
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver};
@@ -13,10 +13,13 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Builds an example and says where it is. `cargo test --test NAME` would leave it stale.
 pub fn build_example(name: &str) -> PathBuf {
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    let workspace = folders.find(|folder| folder.join("Cargo.lock").exists());
     let built = Command::new(env!("CARGO"))
         .args(["build", "--all-features", "--message-format=json-render-diagnostics"])
         .args(["--example", name])
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .args((!cfg!(debug_assertions)).then_some("--release"))
+        .current_dir(workspace.unwrap())
         .output()
         .unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
@@ -58,6 +61,8 @@ impl Drop for Running {
     }
 }
 
+pub static BROKER: LazyLock<PathBuf> = LazyLock::new(|| build_example("broker"));
+
 /// The example broker, on a free loopback port.
 pub struct ExampleBroker {
     pub process: Running,
@@ -67,17 +72,16 @@ pub struct ExampleBroker {
 
 impl ExampleBroker {
     pub fn start(flags: &str) -> Self {
-        static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build_example("broker"));
+        Self::run(Command::new(&*BROKER).args(flags.split_whitespace()))
+    }
+
+    /// Runs a command that ends in the broker and its flags, in an empty folder.
+    pub fn run(command: &mut Command) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut process = Running::start(
-            Command::new(&*PROGRAM)
-                .current_dir(&folder)
-                .args(["--port", "0"])
-                .args(flags.split_whitespace()),
-        );
+        let mut process = Running::start(command.current_dir(&folder).args(["--port", "0"]));
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        process.wait_for_log("durable messages are kept in broker-data");
+        process.wait_for_log("durable messages");
         let port = line.trim_end().strip_prefix("listening on 127.0.0.1:").unwrap();
         Self { process, port: port.parse().unwrap(), _folder: folder }
     }

@@ -18,7 +18,7 @@ use crate::store::damaged;
 const LAYOUT: Version = Version(136);
 
 /// A message in one allocation, which its clones share.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Eq)]
 pub struct Message(pub(super) Bytes);
 
 /// What a [`Message`] holds.
@@ -61,6 +61,13 @@ impl Message {
     /// The bytes that it takes in memory.
     pub fn size(&self) -> u64 {
         self.0.len() as u64
+    }
+}
+
+/// A record's count of deliveries is no part of its message.
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        self.contents() == other.contents()
     }
 }
 
