@@ -3,7 +3,7 @@
 use bytes::{Buf, BytesMut};
 use thiserror::Error;
 
-use crate::{Frame, Storage, packet::PacketsConfirmed};
+use crate::{Frame, PacketType, Storage, frame::PREFIX_SIZE, packet::PacketsConfirmed};
 
 /// The two ends no longer agree on a session's packets. Close the session.
 #[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
@@ -25,7 +25,8 @@ pub enum ConfirmationError {
 ///
 /// The numbers never travel with the packets, so both ends must count alike. Artemis's broker
 /// leaves out a request that it answers with an [`Exception`](crate::packet::Exception): a broker
-/// doesn't pass those to [`handled`](Self::handled).
+/// doesn't pass those to [`handled`](Self::handled). A client passes it every frame of the session,
+/// in order, and the window allows for each exception by itself.
 ///
 /// To reattach, a broker passes the client's number to [`handle_confirmed`](Self::handle_confirmed),
 /// writes [`unconfirmed`](Self::unconfirmed), and then replies with
@@ -94,6 +95,11 @@ impl ConfirmationWindow {
     /// Counts a frame received, once it has been acted on. Send what comes back on its channel.
     #[inline]
     pub fn handled<B: Storage>(&mut self, frame: &Frame<B>) -> Option<PacketsConfirmed> {
+        // The peer has handled one frame more than it will ever number. It handles them in order,
+        // so the oldest is done, and from here on the numbers fit again.
+        if frame.packet_type() == PacketType::EXCEPTION {
+            self.release();
+        }
         if frame.counts_for_confirmation() { self.count(frame.size()) } else { None }
     }
 
@@ -148,14 +154,12 @@ impl ConfirmationWindow {
     /// # Errors
     /// [`ConfirmationError::UnknownPacket`]. Nothing was dropped.
     pub fn handle_confirmed(&mut self, command_id: i32) -> Result<(), ConfirmationError> {
-        let count = usize::try_from(self.frames_through(command_id))
+        let count = usize::try_from(command_id.wrapping_sub(self.last_released))
             .ok()
             .filter(|&count| count <= self.cached_frames)
             .ok_or(ConfirmationError::UnknownPacket(command_id))?;
-        for _ in 0..count {
-            self.release();
-            self.count_released();
-        }
+        (0..count).for_each(|_| self.release());
+        self.last_released = command_id;
         Ok(())
     }
 
@@ -164,35 +168,13 @@ impl ConfirmationWindow {
         &self.cache
     }
 
-    /// How many frames a confirmation covers, from the oldest in the cache. Negative if it is stale.
-    pub(super) fn frames_through(&self, command_id: i32) -> i32 {
-        command_id.wrapping_sub(self.last_released)
-    }
-
-    /// Drops the oldest frame without giving it a number.
-    #[inline]
-    pub(super) fn release(&mut self) {
-        let size = frames(&self.cache).next().map(|oldest| oldest.size());
-        if let Some(size) = size {
-            self.cache.advance(size);
+    /// Drops the oldest frame.
+    fn release(&mut self) {
+        if let Some(&length) = self.cache.first_chunk() {
+            self.cache.advance(u32::from_be_bytes(length) as usize + PREFIX_SIZE);
             self.cached_frames -= 1;
         }
     }
-
-    /// Uses up the next number.
-    #[inline]
-    pub(super) fn count_released(&mut self) {
-        self.last_released = self.last_released.wrapping_add(1);
-    }
-}
-
-/// The frames in bytes that we encoded ourselves.
-#[inline]
-pub(super) fn frames(mut bytes: &[u8]) -> impl Iterator<Item = Frame<&[u8]>> {
-    core::iter::from_fn(move || {
-        let length = u32::from_be_bytes(*bytes.first_chunk()?) as usize;
-        Frame::new(bytes.split_off(..length + crate::frame::PREFIX_SIZE)?)
-    })
 }
 
 /// Leaves out the cached frames, which hold messages.

@@ -1,7 +1,8 @@
 use artemis_core_codec::{
     Frame,
     channel::{ConfirmationError, ConfirmationWindow},
-    packet::{AddMetadataV2, PacketsConfirmed, Ping},
+    packet::{AddMetadataV2, Exception, PacketsConfirmed, Ping},
+    types::ExceptionCode,
 };
 
 use crate::{SESSION, frame};
@@ -55,4 +56,26 @@ fn a_full_cache_takes_as_much_again_and_no_more() {
         window.handle_confirmed(4 * round + 3).unwrap();
     }
     assert_eq!(ConfirmationWindow::DEFAULT_CACHE_LIMIT, 8 * 1024 * 1024);
+}
+
+#[test]
+fn a_request_that_gets_an_exception_is_never_resent() {
+    let exception = frame(SESSION, Exception::new(ExceptionCode::ADDRESS_FULL));
+    for size in [1, 48, 1_000] {
+        for refused in 0..1u32 << 5 {
+            let (mut client, mut broker) =
+                (ConfirmationWindow::new(size), ConfirmationWindow::new(size));
+            (0..6).for_each(|number| client.record(&counted(number)).unwrap());
+            for number in 0..5 {
+                if refused & 1 << number != 0 {
+                    client.handled(&exception);
+                } else if let Some(confirmed) = broker.handled(&counted(number)) {
+                    client.handle_confirmed(confirmed.command_id).unwrap();
+                }
+            }
+            // The client reattaches before the broker has read the sixth.
+            client.handle_confirmed(broker.last_handled()).unwrap();
+            assert_eq!(client.unconfirmed(), counted(5).as_bytes(), "{size} {refused:b}");
+        }
+    }
 }
