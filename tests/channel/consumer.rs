@@ -89,3 +89,16 @@ fn the_marker_carries_the_sequence_and_overtakes_nothing() {
     );
     assert_eq!(marker.message.body[..], [0; 4]);
 }
+
+#[test]
+fn gaps_behind_a_stuck_message_change_nothing() {
+    let mut waiting = delivered(&[0]);
+    for id in 1..1_000 {
+        waiting.push(MessageId(id), id);
+        if id % 100 != 0 {
+            assert_eq!(waiting.acknowledge_one(MessageId(id)), Some(id));
+        }
+    }
+    assert_eq!(waiting.acknowledge_up_to(MessageId(300)), Some(vec![0, 100, 200, 300]));
+    assert_eq!((waiting.pop_oldest(), waiting.len()), (Some(400), 5));
+}

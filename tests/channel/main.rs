@@ -6,6 +6,7 @@ mod consumer;
 mod credentials;
 mod gate;
 mod keepalive;
+mod machine;
 mod replies;
 mod version;
 

@@ -14,10 +14,7 @@ use thiserror::Error;
 
 use super::{
     Answer, ConsumerKey, Demand, Gate, GateError, Inbound, Refusal, ReplyTo, Request, Responder,
-    Returned,
-    outbox::Outbox,
-    replies::Debt,
-    session::{Ready, Session},
+    Returned, consuming::Ready, outbox::Outbox, replies::Debt, session::Session,
 };
 use crate::{
     ChannelId, DecodeError, EncodeError, Frame, FrameError, Framer, Packet, PacketType, Version,
@@ -99,7 +96,6 @@ enum Opening<T> {
 /// | The socket has closed, or any call has failed | [`close`](Self::close) |
 ///
 /// It refuses XA and the packets between brokers with an exception, and never reattaches a session.
-/// The [module's page](super) has a whole broker.
 pub struct Connection<T> {
     settings: ConnectionSettings,
     framer: Framer,
@@ -350,7 +346,11 @@ impl<T> Connection<T> {
     pub fn poll_ready(&mut self) -> Option<ConsumerKey> {
         while self.out.has_room_to_deliver() {
             let key = self.ready.pop_front()?;
-            if self.sessions.get_mut(&key.session).is_some_and(|session| session.unlist(key.id)) {
+            if self
+                .sessions
+                .get_mut(&key.session)
+                .is_some_and(|session| session.consuming.unlist(key.id))
+            {
                 return Some(key);
             }
         }
@@ -361,7 +361,11 @@ impl<T> Connection<T> {
     /// ask again.
     #[inline]
     pub fn demand(&mut self, consumer: ConsumerKey) -> Option<Demand<'_, T>> {
-        self.sessions.get_mut(&consumer.session)?.demand(consumer, &mut self.out, &mut self.ready)
+        self.sessions.get_mut(&consumer.session)?.consuming.demand(
+            consumer.id,
+            &mut self.out,
+            &mut self.ready,
+        )
     }
 
     /// The bytes to write.

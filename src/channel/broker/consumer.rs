@@ -1,9 +1,10 @@
 //! What a broker keeps for each consumer.
 
-use alloc::{collections::BTreeMap, vec::Vec};
-use core::iter;
+use alloc::{collections::VecDeque, vec::Vec};
 
 use bytes::Bytes;
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
 
 use crate::{
     SimpleString, Storage,
@@ -70,59 +71,92 @@ impl Default for ConsumerBalance {
 
 /// The messages that one consumer has been sent and has not acknowledged, in the order sent.
 ///
-/// `T` is whatever you need to put a message back. No operation scans the messages that it leaves.
+/// `T` is whatever you need to put a message back. On average, each operation takes a constant time for each
+/// message that it adds or takes.
 #[derive(Clone, Debug)]
 pub struct Unacknowledged<T> {
-    in_order: BTreeMap<u64, (MessageId, T)>,
-    positions: BTreeMap<MessageId, u64>,
-    next_position: u64,
+    /// An individual acknowledgement leaves a gap, but never at the front.
+    in_order: VecDeque<Option<(MessageId, T)>>,
+    /// The broker picks the ids, so no peer can make them collide.
+    positions: HashMap<MessageId, usize, FixedState>,
+    /// The position of the front.
+    first: usize,
 }
 
 impl<T> Unacknowledged<T> {
     /// No messages.
     pub const fn new() -> Self {
-        Self { in_order: BTreeMap::new(), positions: BTreeMap::new(), next_position: 0 }
+        Self {
+            in_order: VecDeque::new(),
+            positions: HashMap::with_hasher(FixedState::with_seed(0)),
+            first: 0,
+        }
     }
 
     /// Records a delivery. If `id` is still waiting from an earlier one, that one is returned.
+    #[inline]
     pub fn push(&mut self, id: MessageId, message: T) -> Option<T> {
-        let earlier = self.acknowledge_one(id);
-        self.positions.insert(id, self.next_position);
-        self.in_order.insert(self.next_position, (id, message));
-        self.next_position += 1;
-        earlier
+        let earlier = self.positions.insert(id, self.first.wrapping_add(self.in_order.len()));
+        self.in_order.push_back(Some((id, message)));
+        self.take(earlier?)
     }
 
     /// Takes what an [`Acknowledge`](crate::packet::Acknowledge) covers: `id` and all sent before it.
     /// An id that is not here covers nothing, and gives `None`.
     pub fn acknowledge_up_to(&mut self, id: MessageId) -> Option<Vec<T>> {
-        self.positions.contains_key(&id).then(|| {
-            iter::from_fn(|| self.positions.contains_key(&id).then(|| self.pop_oldest())?).collect()
-        })
+        let count = self.positions.get(&id)?.wrapping_sub(self.first) + 1;
+        let mut covered = Vec::with_capacity(count);
+        for (id, message) in self.in_order.drain(..count).flatten() {
+            self.positions.remove(&id);
+            covered.push(message);
+        }
+        self.first = self.first.wrapping_add(count);
+        self.close_gaps();
+        Some(covered)
     }
 
     /// Takes what an [`IndividualAcknowledge`](crate::packet::IndividualAcknowledge) or an
     /// [`Expire`](crate::packet::Expire) names.
+    #[inline]
     pub fn acknowledge_one(&mut self, id: MessageId) -> Option<T> {
-        let (_, message) = self.in_order.remove(&self.positions.remove(&id)?)?;
-        Some(message)
+        let position = self.positions.remove(&id)?;
+        self.take(position)
     }
 
     /// Takes the oldest. When the consumer closes or rolls back, put them all back in their queue.
     pub fn pop_oldest(&mut self) -> Option<T> {
-        let (_, (id, message)) = self.in_order.pop_first()?;
-        self.positions.remove(&id);
-        Some(message)
+        self.acknowledge_one(self.in_order.front()?.as_ref()?.0)
     }
 
     /// How many there are.
     pub fn len(&self) -> usize {
-        self.in_order.len()
+        self.positions.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.in_order.is_empty()
+        self.positions.is_empty()
+    }
+
+    #[inline]
+    fn take(&mut self, position: usize) -> Option<T> {
+        let (_, message) = self.in_order.get_mut(position.wrapping_sub(self.first))?.take()?;
+        self.close_gaps();
+        Some(message)
+    }
+
+    /// Drops those at the front, and all of them once they outnumber the messages.
+    #[inline]
+    fn close_gaps(&mut self) {
+        while let Some(None) = self.in_order.front() {
+            self.in_order.pop_front();
+            self.first = self.first.wrapping_add(1);
+        }
+        if self.in_order.len() > 2 * self.positions.len() {
+            self.in_order.retain(Option::is_some);
+            self.first = 0;
+            self.positions.extend(self.in_order.iter().flatten().map(|(id, _)| *id).zip(0..));
+        }
     }
 }
 

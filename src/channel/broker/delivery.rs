@@ -2,11 +2,13 @@
 
 use std::{iter, ops::Range, vec::Vec};
 
-use super::{ConsumerBalance, ConsumerKey, Returned, Unacknowledged, outbox::Outbox};
+use super::{
+    ConsumerBalance, ConsumerKey, Returned, Unacknowledged, consuming::Ready, outbox::Outbox,
+};
 use crate::{
     Encode, EncodeError, SimpleString,
     message::{Headers, Message},
-    packet::{Deliver, DeliverChunk, DeliverLarge},
+    packet::{CreateConsumer, Deliver, DeliverChunk, DeliverLarge},
     types::{MessageId, Payload},
 };
 
@@ -33,13 +35,13 @@ pub(super) struct Consumer<T> {
     pub(super) queue_name: SimpleString,
     pub(super) balance: ConsumerBalance,
     pub(super) unacknowledged: Unacknowledged<T>,
-    pub(super) browses: bool,
+    browses: bool,
     acknowledges: bool,
     chunk_size: u64,
     /// What remains to be sent of a large message's body.
     unsent: Option<Range<u64>>,
-    /// Nothing goes out before the reply that created the consumer.
-    pub(super) announced: bool,
+    /// Nothing goes out before the reply to the request of this number, which created it.
+    pub(super) unannounced: Option<u64>,
     /// A forced delivery is open, so one message may pass a full outbox.
     pub(super) forced: bool,
     /// It is in the connection's list of those that may be ready.
@@ -49,21 +51,21 @@ pub(super) struct Consumer<T> {
 impl<T> Consumer<T> {
     pub(super) fn new(
         key: ConsumerKey,
-        queue_name: SimpleString,
-        browses: bool,
+        request: &CreateConsumer<&[u8]>,
+        number: u64,
         pre_acknowledges: bool,
         chunk_size: u64,
     ) -> Self {
         Self {
             key,
-            queue_name,
+            queue_name: request.queue_name.detach(),
             balance: ConsumerBalance::new(),
             unacknowledged: Unacknowledged::new(),
-            browses,
-            acknowledges: !browses && !pre_acknowledges,
+            browses: request.browse_only,
+            acknowledges: !request.browse_only && !pre_acknowledges,
             chunk_size,
             unsent: None,
-            announced: false,
+            unannounced: Some(number),
             forced: false,
             listed: false,
         }
@@ -73,10 +75,17 @@ impl<T> Consumer<T> {
         self.acknowledges
     }
 
+    #[inline]
+    pub(super) fn list(&mut self, ready: &mut Ready) {
+        if !std::mem::replace(&mut self.listed, true) {
+            ready.push_back(self.key);
+        }
+    }
+
     /// As in Artemis, a browser needs no started session.
     #[inline]
     pub(super) fn is_willing(&self, started: bool) -> bool {
-        self.announced && (started || self.browses) && self.balance.can_deliver()
+        self.unannounced.is_none() && (started || self.browses) && self.balance.can_deliver()
     }
 
     #[inline]

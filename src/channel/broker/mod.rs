@@ -1,5 +1,9 @@
 //! What the protocol asks of a broker, whatever it does with the messages.
 //!
+//! Keep a `Connection` for each socket, and one `credit::Granter` for all. Both need `std`, and
+//! `docs/broker.md` has a whole broker on them. The machine is made of these parts, for a broker
+//! that needs what it leaves out, such as XA or reattaching:
+//!
 //! | Job | Use |
 //! |---|---|
 //! | Keep strangers out, agree on a version, open sessions | [`Gate`], [`Credentials`](super::Credentials) |
@@ -23,11 +27,15 @@ mod reply;
 #[cfg(feature = "std")]
 mod connection;
 #[cfg(feature = "std")]
+mod consuming;
+#[cfg(feature = "std")]
 mod delivery;
 #[cfg(feature = "std")]
 mod outbox;
 #[cfg(feature = "std")]
 mod producing;
+#[cfg(feature = "std")]
+mod queues;
 #[cfg(feature = "std")]
 mod replies;
 #[cfg(feature = "std")]

@@ -3,7 +3,9 @@
 use std::{boxed::Box, collections::VecDeque};
 
 use super::{Refusal, ReplyTo, Responder, outbox::Outbox};
-use crate::{ChannelId, EncodeError, Packet, channel::ConfirmationWindow, types::ConsumerId};
+use crate::{
+    ChannelId, EncodeError, Packet, channel::ConfirmationWindow, packet::Deliver, types::ConsumerId,
+};
 
 /// What a request's outcome means to its session.
 #[derive(Debug)]
@@ -15,9 +17,10 @@ pub(super) enum Purpose {
     TransactedSend,
     /// A piece of a large message that is not the last.
     Upload,
-    NewConsumer(ConsumerId),
+    /// With the request's number.
+    NewConsumer(ConsumerId, u64),
     /// The marker is the reply.
-    Flush(Box<Packet>),
+    Flush(Box<Deliver>),
     /// It has a refusal if it stands for the commit of a failed transaction.
     Rollback(Option<Refusal>),
     Close,

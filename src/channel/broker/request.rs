@@ -1,7 +1,8 @@
 //! What a [`Connection`](super::Connection) asks of its broker.
 
 use std::{
-    borrow::Cow, fmt::Display, marker::PhantomData, string::String, string::ToString, vec::Vec,
+    borrow::Cow, boxed::Box, fmt::Display, marker::PhantomData, string::String, string::ToString,
+    vec::Vec,
 };
 
 use thiserror::Error;
@@ -41,7 +42,7 @@ pub enum Request<'a, T> {
     CreateAddress { address: CreateAddress<&'a [u8]>, reply: Responder },
     /// Create a queue. A `shared` one may exist already, and unless it is durable it goes with its
     /// last consumer. A temporary one goes with the connection.
-    CreateQueue { queue: NewQueue<&'a [u8]>, shared: bool, reply: Responder },
+    CreateQueue { queue: Box<NewQueue<&'a [u8]>>, shared: bool, reply: Responder },
     /// Delete a queue and its messages.
     DeleteQueue { name: SimpleString<&'a [u8]>, reply: Responder },
     /// Describe a queue. One that doesn't exist is no reason to refuse.

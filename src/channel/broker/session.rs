@@ -1,40 +1,26 @@
 //! One session: turns its packets into requests, and answers into their consequences.
 
-use std::{
-    boxed::Box,
-    collections::{BTreeMap, VecDeque},
-    mem, vec,
-    vec::Vec,
-};
+use std::{boxed::Box, mem, vec::Vec};
 
 use super::{
-    ConnectionError, ConsumerKey, Demand, Refusal, Request, Responder, Returned,
-    delivery::Consumer,
+    ConnectionError, Refusal, Request, Responder, Returned,
+    consuming::{Consuming, Ready},
     outbox::Outbox,
     producing::Producing,
+    queues,
     replies::{Debt, Outcome, Purpose, Replies},
 };
 use crate::{
     ChannelId, Encode, Packet, PacketType,
-    packet::{
-        CreateConsumer, CreateSessionV2, DisconnectConsumer, NewQueue, NewSharedQueue, SendChunk,
-    },
-    types::{ConsumerId, MessageId, RoutingType},
+    packet::{CreateSessionV2, DisconnectConsumer, NewSharedQueue, SendChunk},
+    types::{ConsumerId, MessageId},
 };
-
-/// The consumers that may be able to take a message, in the order in which they have waited.
-pub(super) type Ready = VecDeque<ConsumerKey>;
-
-const MAX_CHUNK_SIZE: i32 = 1 << 20;
 
 pub(super) struct Session<T> {
     channel: ChannelId,
     pub(super) replies: Replies,
     producing: Producing,
-    consumers: BTreeMap<ConsumerId, Consumer<T>>,
-    max_consumers: usize,
-    chunk_size: u64,
-    pre_acknowledges: bool,
+    pub(super) consuming: Consuming<T>,
     transacts_sends: bool,
     transacts_acknowledgements: bool,
     /// What the open transaction has acknowledged.
@@ -43,9 +29,6 @@ pub(super) struct Session<T> {
     failure: Option<Refusal>,
     /// Unanswered requests whose failure a commit or a last chunk has to report.
     open_parts: usize,
-    /// Redeliveries must not overtake the reply to a rollback, on which a client clears its buffer.
-    open_rollbacks: usize,
-    started: bool,
     closing: bool,
 }
 
@@ -55,17 +38,12 @@ impl<T> Session<T> {
             channel: request.session_channel,
             replies: Replies::new(request.session_channel, request.confirmation_window_size),
             producing: Producing::new(request.default_address.map(|name| name.units().collect())),
-            consumers: BTreeMap::new(),
-            max_consumers,
-            chunk_size: request.min_large_message_size.clamp(1, MAX_CHUNK_SIZE) as u64,
-            pre_acknowledges: request.pre_acknowledge,
+            consuming: Consuming::new(request, max_consumers),
             transacts_sends: !request.auto_commit_sends,
             transacts_acknowledgements: !request.auto_commit_acks,
             acknowledged: Vec::new(),
             failure: None,
             open_parts: 0,
-            open_rollbacks: 0,
-            started: false,
             closing: false,
         }
     }
@@ -113,15 +91,7 @@ impl<T> Session<T> {
                 return self.acknowledge(ack.consumer_id, ack.message_id, false, debt);
             }
             Packet::FlowToken(token) => {
-                // It can cross with the consumer's closing.
-                if let Some(consumer) = self.consumers.get_mut(&token.consumer_id) {
-                    consumer.balance.handle_token(&token);
-                    list(
-                        consumer,
-                        ConsumerKey { session: self.channel, id: token.consumer_id },
-                        ready,
-                    );
-                }
+                self.consuming.handle_token(&token, ready);
                 return self.settle(debt, Ok(()));
             }
             other => return self.handle_rare(other, debt, ready),
@@ -149,20 +119,19 @@ impl<T> Session<T> {
                 Request::CreateAddress { address, reply: self.open(debt) }
             }
             Packet::CreateQueue(old) => {
-                let name = old.address.to_string_lossy();
-                let anycast = name.starts_with("jms.queue.") || name.starts_with("jms.tempqueue.");
-                let queue =
-                    NewQueue::from(old).with_routing_type(anycast.then_some(RoutingType::Anycast));
+                let queue = Box::new(queues::from_oldest(old));
                 Request::CreateQueue { queue, shared: false, reply: self.open(debt) }
             }
-            Packet::CreateQueueV2(queue) => {
-                Request::CreateQueue { queue, shared: false, reply: self.open(debt) }
-            }
+            Packet::CreateQueueV2(queue) => Request::CreateQueue {
+                queue: Box::new(queue),
+                shared: false,
+                reply: self.open(debt),
+            },
             Packet::CreateSharedQueue(old) => {
                 return self.handle_rare(NewSharedQueue::from(old).into(), debt, ready);
             }
             Packet::CreateSharedQueueV2(shared) => Request::CreateQueue {
-                queue: unshared(shared),
+                queue: Box::new(queues::from_shared(shared)),
                 shared: true,
                 reply: self.open(debt),
             },
@@ -184,40 +153,39 @@ impl<T> Session<T> {
             },
             Packet::SendChunk(chunk) => self.continue_upload(chunk, debt),
 
-            Packet::CreateConsumer(consumer) => return self.create_consumer(consumer, debt),
-            Packet::CloseConsumer(close) => {
-                let Some(mut consumer) = self.consumers.remove(&close.consumer_id) else {
-                    return self.settle(debt, Ok(()));
-                };
-                let mut returned = Vec::new();
-                consumer.give_back(0, &mut returned);
-                Request::CloseConsumer {
+            Packet::CreateConsumer(consumer) => {
+                let reply = self
+                    .replies
+                    .open(debt, Purpose::NewConsumer(consumer.consumer_id, debt.number));
+                if let Err(refusal) = self.consuming.create(&consumer, debt.number) {
+                    self.answer(debt.number, Err(refusal));
+                    return None;
+                }
+                Request::CreateConsumer { consumer, reply }
+            }
+            Packet::CloseConsumer(close) => match self.consuming.close(close.consumer_id) {
+                Some(returned) => Request::CloseConsumer {
                     consumer: close.consumer_id,
                     returned,
                     reply: self.open(debt),
+                },
+                None => return self.settle(debt, Ok(())),
+            },
+            Packet::ForceDelivery(force) => match self.consuming.force(&force) {
+                Some(marker) => {
+                    let reply = self.replies.open(debt, Purpose::Flush(Box::new(marker)));
+                    Request::Flush { consumer: force.consumer_id, reply }
                 }
-            }
-            Packet::ForceDelivery(force) => {
-                let Some(consumer) = self.consumers.get_mut(&force.consumer_id) else {
-                    return self.settle(debt, Ok(()));
-                };
-                consumer.forced = true;
-                let marker = Box::new(force.marker(consumer.queue_name.clone()).into());
-                Request::Flush {
-                    consumer: force.consumer_id,
-                    reply: self.replies.open(debt, Purpose::Flush(marker)),
-                }
-            }
+                None => return self.settle(debt, Ok(())),
+            },
             Packet::Expire(expired) => {
                 self.replies.settle(debt, Ok(()));
-                let consumer = self.consumers.get_mut(&expired.consumer_id)?;
-                Request::Expire {
-                    message: consumer.unacknowledged.acknowledge_one(expired.message_id)?,
-                }
+                let covered =
+                    self.consuming.acknowledge(expired.consumer_id, expired.message_id, false);
+                Request::Expire { message: covered.ok()?.pop()? }
             }
             Packet::StartSession(_) | Packet::StopSession(_) => {
-                self.started = matches!(packet, Packet::StartSession(_));
-                self.list_all(ready);
+                self.consuming.set_started(matches!(packet, Packet::StartSession(_)), ready);
                 return self.settle(debt, Ok(()));
             }
 
@@ -272,7 +240,7 @@ impl<T> Session<T> {
         failure: Option<Refusal>,
         debt: Debt,
     ) -> Request<'a, T> {
-        self.open_rollbacks += 1;
+        self.consuming.begin_rollback();
         Request::Rollback { returned, reply: self.replies.open(debt, Purpose::Rollback(failure)) }
     }
 
@@ -312,38 +280,6 @@ impl<T> Session<T> {
         Request::AbortUpload
     }
 
-    fn create_consumer<'a>(
-        &mut self,
-        request: CreateConsumer<&'a [u8]>,
-        debt: Debt,
-    ) -> Option<Request<'a, T>> {
-        let id = request.consumer_id;
-        if self.consumers.contains_key(&id) {
-            return self
-                .settle(debt, Err(Refusal::illegal(format_args!("consumer {id} exists already"))));
-        }
-        let reply = self.replies.open(debt, Purpose::NewConsumer(id));
-        if self.consumers.len() >= self.max_consumers {
-            let limit = self.max_consumers;
-            let refusal = Refusal::illegal(format_args!(
-                "the session has {limit} consumers, which is the limit"
-            ));
-            self.answer(reply.number, Err(refusal));
-            return None;
-        }
-        let (key, queue_name) =
-            (ConsumerKey { session: self.channel, id }, request.queue_name.detach());
-        let consumer = Consumer::new(
-            key,
-            queue_name,
-            request.browse_only,
-            self.pre_acknowledges,
-            self.chunk_size,
-        );
-        self.consumers.insert(id, consumer);
-        Some(Request::CreateConsumer { consumer: request, reply })
-    }
-
     #[inline]
     fn acknowledge<'a>(
         &mut self,
@@ -352,25 +288,19 @@ impl<T> Session<T> {
         and_earlier: bool,
         debt: Debt,
     ) -> Option<Request<'a, T>> {
-        let covered = self.consumers.get_mut(&id).and_then(|consumer| match and_earlier {
-            _ if !consumer.acknowledges() => Some(Vec::new()),
-            true => consumer.unacknowledged.acknowledge_up_to(message),
-            false => consumer.unacknowledged.acknowledge_one(message).map(|one| vec![one]),
-        });
-        let Some(messages) = covered else {
-            let refusal = Refusal::illegal(format_args!(
-                "consumer {id} has no message {message} to acknowledge"
-            ));
-            if self.transacts_acknowledgements {
-                self.fail_transaction(refusal.clone());
+        let outcome = match (
+            self.consuming.acknowledge(id, message, and_earlier),
+            self.transacts_acknowledgements,
+        ) {
+            (Ok(messages), false) => {
+                return Some(Request::Acknowledge { messages, reply: self.open(debt) });
             }
-            return self.settle(debt, Err(refusal));
+            (Err(refusal), false) => Err(refusal),
+            (covered, true) => covered
+                .map(|messages| self.acknowledged.extend(messages))
+                .inspect_err(|refusal| self.fail_transaction(refusal.clone())),
         };
-        if self.transacts_acknowledgements {
-            self.acknowledged.extend(messages);
-            return self.settle(debt, Ok(()));
-        }
-        Some(Request::Acknowledge { messages, reply: self.open(debt) })
+        self.settle(debt, outcome)
     }
 
     pub(super) fn fail_transaction(&mut self, refusal: Refusal) {
@@ -387,9 +317,7 @@ impl<T> Session<T> {
     fn give_back(&mut self, delivered: usize) -> Vec<Returned<T>> {
         self.failure = None;
         let mut returned = self.undo_acknowledgements();
-        self.consumers
-            .values_mut()
-            .for_each(|consumer| consumer.give_back(delivered, &mut returned));
+        self.consuming.give_back(delivered, &mut returned);
         returned
     }
 
@@ -397,7 +325,7 @@ impl<T> Session<T> {
     pub(super) fn close(&mut self, vanished: bool) -> Vec<Returned<T>> {
         self.closing = true;
         let returned = self.give_back(if vanished { usize::MAX } else { 0 });
-        self.consumers.clear();
+        self.consuming.close_all();
         returned
     }
 
@@ -415,7 +343,7 @@ impl<T> Session<T> {
                 self.open_parts -= 1;
                 self.producing.fail_upload(refusal.clone());
             }
-            (Purpose::NewConsumer(id), Err(_)) => drop(self.consumers.remove(id)),
+            (Purpose::NewConsumer(id, _), Err(_)) => self.consuming.refuse(*id, number),
             (Purpose::Rollback(failure), _) => outcome = failure.take().map_or(outcome, Err),
             _ => {}
         }
@@ -432,17 +360,11 @@ impl<T> Session<T> {
         while let Some((purpose, unheard)) = self.replies.write_next(out)? {
             match (purpose, unheard) {
                 (Purpose::Send, Some(refusal)) => return Err(ConnectionError::SendFailed(refusal)),
-                (Purpose::NewConsumer(id), Some(_)) => self.announce_loss(id, out)?,
-                (Purpose::NewConsumer(id), None) => {
-                    if let Some(consumer) = self.consumers.get_mut(&id) {
-                        consumer.announced = true;
-                        list(consumer, ConsumerKey { session: self.channel, id }, ready);
-                    }
+                (Purpose::NewConsumer(id, _), Some(_)) => self.announce_loss(id, out)?,
+                (Purpose::NewConsumer(id, number), None) => {
+                    self.consuming.announce(id, number, ready)
                 }
-                (Purpose::Rollback(_), _) => {
-                    self.open_rollbacks -= 1;
-                    self.list_all(ready);
-                }
+                (Purpose::Rollback(_), _) => self.consuming.end_rollback(ready),
                 (Purpose::Close, _) => return Ok(true),
                 _ => {}
             }
@@ -453,64 +375,9 @@ impl<T> Session<T> {
     fn announce_loss(&self, id: ConsumerId, out: &mut Outbox) -> Result<(), ConnectionError> {
         let notice = DisconnectConsumer::new(id);
         // The oldest clients have no such packet.
-        if notice.encoded_len(out.version).is_ok() {
+        if !self.consuming.exists(id) && notice.encoded_len(out.version).is_ok() {
             out.send(self.channel, &notice)?;
         }
         Ok(())
     }
-
-    fn list_all(&mut self, ready: &mut Ready) {
-        for (&id, consumer) in &mut self.consumers {
-            list(consumer, ConsumerKey { session: self.channel, id }, ready);
-        }
-    }
-
-    /// Takes a consumer off the list, and says whether it wants a message.
-    #[inline]
-    pub(super) fn unlist(&mut self, id: ConsumerId) -> bool {
-        self.consumers.get_mut(&id).is_some_and(|consumer| {
-            consumer.listed = false;
-            consumer.is_willing(self.started)
-        })
-    }
-
-    #[inline]
-    pub(super) fn demand<'a>(
-        &'a mut self,
-        key: ConsumerKey,
-        out: &'a mut Outbox,
-        ready: &mut Ready,
-    ) -> Option<Demand<'a, T>> {
-        let consumer = self.consumers.get_mut(&key.id)?;
-        if self.open_rollbacks > 0 || !consumer.is_willing(self.started) {
-            return None;
-        }
-        if !out.has_room_to_deliver() && !consumer.forced {
-            list(consumer, key, ready);
-            return None;
-        }
-        Some(consumer.demand(out))
-    }
-}
-
-#[inline]
-fn list<T>(consumer: &mut Consumer<T>, key: ConsumerKey, ready: &mut Ready) {
-    if !mem::replace(&mut consumer.listed, true) {
-        ready.push_back(key);
-    }
-}
-
-/// The same settings as an ordinary request.
-fn unshared(shared: NewSharedQueue<&[u8]>) -> NewQueue<&[u8]> {
-    let mut queue = NewQueue::new(shared.address, shared.queue_name)
-        .with_max_consumers(shared.max_consumers.unwrap_or(-1))
-        .with_purge_on_no_consumers(shared.purge_on_no_consumers.unwrap_or(false));
-    macro_rules! copy {
-        ($($field:ident)*) => { $(queue.$field = shared.$field;)* };
-    }
-    copy!(filter durable routing_type requires_response exclusive last_value last_value_key non_destructive
-        consumers_before_dispatch delay_before_dispatch group_rebalance group_buckets auto_delete
-        auto_delete_delay auto_delete_message_count group_first_key ring_size enabled
-        group_rebalance_pause_dispatch);
-    queue
 }
