@@ -2,7 +2,10 @@
 
 use std::{fmt::Display, mem};
 
-use artemis_core_codec::channel::broker::{Answer, Connection, Refusal, Responder};
+use artemis_core_codec::{
+    ChannelId,
+    channel::broker::{Answer, Connection, Refusal, Responder},
+};
 use slab::Slab;
 
 use super::queue::QueueId;
@@ -10,6 +13,7 @@ use crate::cursor::Held;
 
 /// Used again once its connection has closed.
 pub(super) type ClientId = usize;
+pub(super) type SessionKey = (ClientId, ChannelId);
 
 /// A message that a consumer has, or had.
 #[derive(Debug)]

@@ -12,6 +12,7 @@ use artemis_core_codec::{
 use super::{
     address::{self, Address, Targets, owned},
     definitions,
+    letters::DuplicateId,
     queue::{Lifetime, Queue, QueueId, Queues},
 };
 use crate::{
@@ -25,6 +26,8 @@ const MAX_ENTRIES: usize = 100_000;
 #[derive(Default)]
 pub(super) struct Directory {
     pub(super) queues: Queues,
+    /// Deleted queues whose messages are still with consumers or in transactions.
+    deleted: Queues,
     names: HashMap<SimpleString, QueueId>,
     addresses: HashMap<SimpleString, Address>,
     next_number: u64,
@@ -86,6 +89,49 @@ impl Directory {
 
     pub(super) fn address(&mut self, name: &[u8]) -> Option<&mut Address> {
         self.addresses.get_mut(name)
+    }
+
+    /// The same name, without a copy.
+    pub(super) fn address_name(&self, name: &[u8]) -> Option<SimpleString> {
+        self.addresses.get_key_value(name).map(|(name, _)| name.clone())
+    }
+
+    pub(super) fn has_seen(&self, id: &DuplicateId) -> bool {
+        let address = self.addresses.get(&id.address);
+        address.is_some_and(|address| {
+            address.duplicate_ids[usize::from(id.from_bridge)].contains(&id.bytes)
+        })
+    }
+
+    pub(super) fn remember(&mut self, id: &DuplicateId, durable: bool, depot: &mut Depot) {
+        let Some(address) = self.addresses.get_mut(&id.address) else { return };
+        if durable && !std::mem::replace(&mut address.stored, true) {
+            definitions::store(address.number, &address.definition(id.address.clone()), depot);
+        }
+        let ids = &mut address.duplicate_ids[usize::from(id.from_bridge)];
+        ids.insert(id.bytes.clone(), durable, depot.shelves.durable.as_mut());
+    }
+
+    /// Takes back an id whose message was not accepted after all.
+    pub(super) fn retract(&mut self, id: &DuplicateId) {
+        if let Some(address) = self.addresses.get_mut(&id.address) {
+            address.duplicate_ids[usize::from(id.from_bridge)].retract(&id.bytes);
+        }
+    }
+
+    /// The queue that a held message came from, even if it has been deleted since.
+    pub(super) fn owner(&mut self, id: QueueId) -> &mut Queue {
+        self.queues
+            .get_mut(&id)
+            .or_else(|| self.deleted.get_mut(&id))
+            .expect("a queue outlives its messages")
+    }
+
+    /// Drops a deleted queue once its last message is back.
+    pub(super) fn bury(&mut self, id: QueueId) {
+        if self.deleted.get(&id).is_some_and(|queue| queue.cursor.total() == 0) {
+            self.deleted.remove(&id);
+        }
     }
 
     /// Creates an address, or adds to it. It survives a restart once anything `durable` needs it.
@@ -170,8 +216,8 @@ impl Directory {
         self.add(id, Queue::new(id, definition, selector, lifetime, cursor)).map_err(disk_failed)
     }
 
-    /// Unlinks a queue. The caller clears its cursor.
-    pub(super) fn remove_queue(&mut self, id: QueueId, depot: &mut Depot) -> Option<Queue> {
+    /// Unlinks a queue. The caller clears its cursor, and [buries](Self::bury) it.
+    pub(super) fn remove_queue(&mut self, id: QueueId, depot: &mut Depot) -> Option<&mut Queue> {
         let queue = self.queues.remove(&id)?;
         let NewQueue { queue_name, address: name, durable, .. } = &queue.definition;
         self.names.remove(queue_name);
@@ -190,7 +236,7 @@ impl Directory {
                 .for_each(|ids| ids.shrink_to(0, depot.shelves.durable.as_mut()));
             self.addresses.remove(name);
         }
-        Some(queue)
+        Some(self.deleted.entry(id).or_insert(queue))
     }
 
     pub(super) fn find(&self, name: &[u8]) -> Result<QueueId, Refusal> {

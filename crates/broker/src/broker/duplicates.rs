@@ -54,7 +54,6 @@ impl DuplicateIds {
         self.in_order.push_back((id, index));
     }
 
-    /// Takes back an id whose message was not accepted after all.
     pub(super) fn retract(&mut self, id: &[u8]) {
         self.seen.remove(id);
         if let Some(position) = self.in_order.iter().rposition(|(other, _)| other == id) {

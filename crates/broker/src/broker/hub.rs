@@ -1,47 +1,37 @@
 //! Acts on each request, and keeps what sessions own.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    mem,
-    time::Instant,
-};
+use std::{collections::BTreeMap, mem, time::Instant};
 
 use artemis_core_codec::{
-    ChannelId, SimpleString,
+    SimpleString,
     channel::{
         Credentials,
         broker::{
             Connection, ConnectionSettings, ConsumerKey, Refusal, Request, Responder, Returned,
         },
     },
-    credit::{Cause, ConnectionId, Decision, SessionId},
-    message::MessageBuilder,
+    credit::{ConnectionId, Decision, SessionId},
     packet::{CreateConsumer, QueueInfo},
     types::{ConsumerId, ExceptionCode},
 };
 
 use super::{
-    clients::{ClientId, Clients, Delivered},
-    definitions::{self, MANAGEMENT_ADDRESS},
-    letters::{self, Fate, Letter},
-    post::{Post, full},
+    clients::{ClientId, Clients, Delivered, SessionKey},
+    definitions,
+    labels::Labels,
+    letters::Fate,
+    post::Post,
+    producers::{Arrival, Producers},
     queue::{Lifetime, QueueId, Seat},
 };
-use crate::cursor::{Body, BodyId, Contents};
-
-/// The bytes of metadata that a session may have.
-const MAX_METADATA_SIZE: usize = 64 << 10;
-
-type SessionKey = (ClientId, ChannelId);
+use crate::cursor::Contents;
 
 pub(super) struct Hub {
     pub(super) clients: Clients,
     pub(super) post: Post,
     sessions: BTreeMap<SessionKey, Session>,
-    /// How many sessions have each key and value as metadata.
-    labels: HashMap<(SimpleString, SimpleString), usize>,
-    /// The bytes of all sessions' uncommitted sends.
-    uncommitted: u64,
+    labels: Labels,
+    producers: Producers,
     users: Vec<Credentials>,
     settings: ConnectionSettings,
 }
@@ -49,9 +39,6 @@ pub(super) struct Hub {
 #[derive(Default)]
 struct Session {
     consumers: BTreeMap<ConsumerId, (QueueId, Seat)>,
-    labels: HashMap<SimpleString, SimpleString>,
-    upload: Option<BodyId>,
-    uncommitted: Vec<Letter>,
     was_held_back: bool,
 }
 
@@ -61,8 +48,8 @@ impl Hub {
             clients: Clients::default(),
             post,
             sessions: BTreeMap::new(),
-            labels: HashMap::new(),
-            uncommitted: 0,
+            labels: Labels::default(),
+            producers: Producers::default(),
             users,
             settings,
         }
@@ -179,7 +166,7 @@ impl Hub {
             }
             Metadata { key: name, value, unique, reply } => {
                 let outcome =
-                    self.label(key, name.units().collect(), value.units().collect(), unique);
+                    self.labels.set(key, name.units().collect(), value.units().collect(), unique);
                 self.clients.answer(id, reply, outcome);
             }
 
@@ -233,34 +220,34 @@ impl Hub {
 
             Credit { address, credits } => self.request_credit(key, address, credits, now),
             Send { address, message, transacted, reply } => {
-                let contents =
-                    Contents { headers: message.headers, body: Body::Inline(message.body) };
-                self.send(key, address.as_bytes(), contents, transacted, reply);
+                let arrival = Arrival {
+                    address: address.as_bytes(),
+                    contents: message.into(),
+                    transacted,
+                    reply,
+                };
+                self.producers.send(key, arrival, &mut self.post, &mut self.clients);
             }
             StartUpload { headers, reply } => {
-                self.end_upload(key);
-                self.session(key).upload = Some(self.post.depot.bodies().create(headers.durable));
+                self.producers.start_upload(key, headers.durable, &mut self.post.depot);
                 self.clients.answer(id, reply, Ok(()));
             }
             ContinueUpload { bytes, reply } => {
-                let outcome = self.upload(key, bytes).map(drop);
-                self.clients.answer(id, reply, outcome);
+                let outcome = self.producers.upload(key, bytes, &mut self.post.depot);
+                self.clients.answer(id, reply, outcome.map(drop));
             }
             FinishUpload { headers, bytes, transacted, reply } => {
-                let address = headers.address.clone().unwrap_or_default();
-                match self.upload(key, bytes) {
-                    Ok(body) => self.send(
-                        key,
-                        address.as_bytes(),
-                        Contents { headers: headers.borrowed(), body },
-                        transacted,
-                        reply,
-                    ),
-                    Err(refusal) => self.clients.answer(id, reply, Err(refusal)),
-                }
-                self.end_upload(key);
+                let body = match self.producers.upload(key, bytes, &mut self.post.depot) {
+                    Ok(body) => body,
+                    Err(refusal) => return self.clients.answer(id, reply, Err(refusal)),
+                };
+                let contents = Contents { headers: headers.borrowed(), body };
+                let address = contents.headers.address.unwrap_or_default().into_bytes();
+                let arrival = Arrival { address, contents, transacted, reply };
+                self.producers.send(key, arrival, &mut self.post, &mut self.clients);
+                self.producers.end_upload(key, &mut self.post.depot);
             }
-            AbortUpload => self.end_upload(key),
+            AbortUpload => self.producers.end_upload(key, &mut self.post.depot),
 
             CreateConsumer { consumer, reply } => {
                 let outcome = self.create_consumer(key, &consumer);
@@ -281,7 +268,7 @@ impl Hub {
                 self.clients.answer(id, reply, Ok(()));
             }
             Acknowledge { messages, reply } if reply.is_awaited() => {
-                self.post.submit((id, reply), None, messages, false, &mut self.clients)
+                self.post.submit((id, reply), None, messages, true, &mut self.clients)
             }
             Acknowledge { messages, reply } => {
                 messages.into_iter().for_each(|message| self.post.remove(message));
@@ -289,9 +276,11 @@ impl Hub {
             }
             Expire { message } => self.post.divert(message, Fate::Expired),
 
-            Commit { acknowledged, reply } => self.commit(key, acknowledged, reply),
+            Commit { acknowledged, reply } => {
+                self.producers.commit(key, acknowledged, reply, &mut self.post, &mut self.clients)
+            }
             Rollback { returned, reply } => {
-                self.discard_sends(key);
+                self.producers.roll_back(key, &mut self.post.depot);
                 self.post.give_back(returned);
                 self.answer_when_stored(id, reply, Ok(()));
             }
@@ -323,51 +312,13 @@ impl Hub {
     }
 
     fn close_session(&mut self, key: SessionKey, returned: Vec<Returned<Delivered>>) {
-        self.discard_sends(key);
-        self.end_upload(key);
+        self.producers.roll_back(key, &mut self.post.depot);
+        self.producers.end_upload(key, &mut self.post.depot);
         self.post.give_back(returned);
         let session = self.sessions.remove(&key).unwrap_or_default();
         session.consumers.into_values().for_each(|(queue, seat)| self.post.detach(queue, seat));
-        session.labels.into_iter().for_each(|label| self.unlabel(label));
+        self.labels.close(key);
         self.post.depot.granter.close_session(granter_key(key));
-    }
-
-    fn label(
-        &mut self,
-        key: SessionKey,
-        name: SimpleString,
-        value: SimpleString,
-        unique: bool,
-    ) -> Result<(), Refusal> {
-        let label = (name, value);
-        let taken = self.labels.contains_key(&label);
-        let labels = &mut self.session(key).labels;
-        if labels.get(&label.0) == Some(&label.1) {
-            return Ok(());
-        }
-        if unique && taken {
-            let reason = format!("another session has {:?} as its {:?}", label.1, label.0);
-            return Err(Refusal::new(ExceptionCode::DUPLICATE_METADATA, reason));
-        }
-        let all = labels.iter().chain([(&label.0, &label.1)]);
-        if all
-            .map(|(name, value)| name.as_bytes().len() + value.as_bytes().len() + 64)
-            .sum::<usize>()
-            > MAX_METADATA_SIZE
-        {
-            return Err(Refusal::illegal("a session may have 64 KiB of metadata at most"));
-        }
-        if let Some(replaced) = labels.insert(label.0.clone(), label.1.clone()) {
-            self.unlabel((label.0.clone(), replaced));
-        }
-        *self.labels.entry(label).or_default() += 1;
-        Ok(())
-    }
-
-    fn unlabel(&mut self, label: (SimpleString, SimpleString)) {
-        if let Some(count) = self.labels.remove(&label).filter(|&count| count > 1) {
-            self.labels.insert(label, count - 1);
-        }
     }
 
     fn create_consumer(
@@ -400,129 +351,6 @@ impl Hub {
             log::warn!("holding back a producer for {address:?}: {cause}");
         }
         self.answer_credits();
-    }
-
-    fn upload(&mut self, key: SessionKey, bytes: &[u8]) -> Result<Body<'static>, Refusal> {
-        match self.session(key).upload.filter(|_| !self.post.depot.is_exhausted()) {
-            Some(id) => Ok(Body::Large { id, size: self.post.depot.bodies().append(id, bytes) }),
-            None => {
-                self.end_upload(key);
-                Err(full(Cause::Disk))
-            }
-        }
-    }
-
-    fn end_upload(&mut self, key: SessionKey) {
-        if let Some(body) = self.session(key).upload.take() {
-            self.post.depot.bodies().release(body);
-        }
-    }
-
-    fn send(
-        &mut self,
-        key: SessionKey,
-        address: &[u8],
-        contents: Contents<'_>,
-        transacted: bool,
-        reply: Responder,
-    ) {
-        let id = key.0;
-        if !reply.is_awaited()
-            && SimpleString::from_utf16le(address) == MANAGEMENT_ADDRESS
-            && self.refuse_management(&contents).is_some()
-        {
-            return self.clients.answer(id, reply, Ok(()));
-        }
-        let letter = match self.post.route(address, contents, transacted || reply.is_awaited()) {
-            Ok(Some(letter)) => letter,
-            other => return self.clients.answer(id, reply, other.map(drop)),
-        };
-        if transacted {
-            let outcome = self.set_aside(key, letter);
-            return self.clients.answer(id, reply, outcome);
-        }
-        // As in Artemis, a duplicate succeeds. That must wait until the first copy is safe.
-        let is_duplicate = letter.id.as_ref().is_some_and(|id| self.post.has_seen(id));
-        self.post.submit(
-            (id, reply),
-            (!is_duplicate).then_some(letter),
-            Vec::new(),
-            is_duplicate,
-            &mut self.clients,
-        );
-    }
-
-    /// A request that awaits no reply still waits for an answer on its queue for replies.
-    fn refuse_management(&mut self, request: &Contents<'_>) -> Option<()> {
-        let mut builder = MessageBuilder::new();
-        let address = letters::refuse_management(&request.headers, &mut builder)?;
-        let answer = builder.text(r#"["this broker does not support management"]"#);
-        let contents = Contents { headers: answer.headers, body: Body::Inline(answer.body) };
-        let letter = self.post.route(address.as_bytes(), contents, false).ok()??;
-        self.post.add_now(letter.message, letter.targets);
-        Some(())
-    }
-
-    fn set_aside(&mut self, key: SessionKey, letter: Letter) -> Result<(), Refusal> {
-        if self
-            .post
-            .depot
-            .granter
-            .settings()
-            .global_max_bytes
-            .is_some_and(|limit| self.uncommitted >= limit)
-        {
-            return Err(Refusal::new(
-                ExceptionCode::ADDRESS_FULL,
-                "uncommitted messages have filled the broker's memory",
-            ));
-        }
-        self.uncommitted += letter.message.size();
-        letter
-            .message
-            .contents()
-            .large_body()
-            .into_iter()
-            .for_each(|body| self.post.depot.bodies().hold(body));
-        self.session(key).uncommitted.push(letter);
-        Ok(())
-    }
-
-    /// Takes a session's uncommitted sends, with the large bodies that the caller must release.
-    fn take_sends(&mut self, key: SessionKey) -> (Vec<Letter>, Vec<BodyId>) {
-        let letters = mem::take(&mut self.session(key).uncommitted);
-        self.uncommitted -= letters.iter().map(|letter| letter.message.size()).sum::<u64>();
-        let bodies =
-            letters.iter().filter_map(|letter| letter.message.contents().large_body()).collect();
-        (letters, bodies)
-    }
-
-    fn discard_sends(&mut self, key: SessionKey) {
-        self.take_sends(key).1.into_iter().for_each(|body| self.post.depot.bodies().release(body));
-    }
-
-    fn commit(&mut self, key: SessionKey, acknowledged: Vec<Delivered>, reply: Responder) {
-        let (letters, bodies) = self.take_sends(key);
-        let has_duplicate = |post: &mut Post| {
-            letters.iter().filter_map(|letter| letter.id.as_ref()).any(|id| post.has_seen(id))
-        };
-        // The refusal says that the first copy is safe, so it has to be by then.
-        if has_duplicate(&mut self.post) && {
-            self.post.settle(&mut self.clients);
-            has_duplicate(&mut self.post)
-        } {
-            self.post.give_back(
-                acknowledged.into_iter().map(|message| Returned { message, delivered: true }),
-            );
-            let refusal = Refusal::new(
-                ExceptionCode::DUPLICATE_ID_REJECTED,
-                "the transaction has a duplicate message",
-            );
-            self.clients.answer(key.0, reply, Err(refusal));
-        } else {
-            self.post.submit((key.0, reply), letters, acknowledged, false, &mut self.clients);
-        }
-        bodies.into_iter().for_each(|body| self.post.depot.bodies().release(body));
     }
 }
 

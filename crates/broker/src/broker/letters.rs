@@ -8,7 +8,7 @@ use artemis_core_codec::{
 };
 use bytes::Bytes;
 
-use super::address::{Targets, owned};
+use super::address::Targets;
 use crate::cursor::{Contents, Message};
 
 /// Checked like [`keys::DUPLICATE_ID`] and in its place, but never shown to consumers.
@@ -20,6 +20,8 @@ pub(super) struct Letter {
     pub(super) message: Message,
     pub(super) targets: Targets,
     pub(super) id: Option<DuplicateId>,
+    /// Its address had seen that id when it arrived.
+    pub(super) is_duplicate: bool,
 }
 
 pub(super) struct DuplicateId {
@@ -63,9 +65,12 @@ impl<'a> Envelope<'a> {
         Ok(envelope)
     }
 
-    pub(super) fn duplicate_id(&self, address: &[u8]) -> Option<DuplicateId> {
+    pub(super) fn duplicate_id(
+        &self,
+        address: impl FnOnce() -> Option<SimpleString>,
+    ) -> Option<DuplicateId> {
         let bytes = Bytes::copy_from_slice(self.bridge_id.or(self.own_id)?);
-        Some(DuplicateId { address: owned(address), from_bridge: self.bridge_id.is_some(), bytes })
+        Some(DuplicateId { address: address()?, from_bridge: self.bridge_id.is_some(), bytes })
     }
 
     /// The properties that consumers see, if they are not those that came.

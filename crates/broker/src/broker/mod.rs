@@ -3,7 +3,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `sockets` | The turns, and all network I/O |
-//! | `hub` | Each request, and what sessions own |
+//! | `hub` | Each request |
+//! | `producers`, `labels` | What sessions own |
+//! | `intake`, `letters` | Whether a message is taken, and where it goes |
 //! | `post` | A message's way from its send to its removal |
 //! | `directory`, `address`, `queue` | What exists, and who gets which message |
 
@@ -13,8 +15,11 @@ mod definitions;
 mod directory;
 mod duplicates;
 mod hub;
+mod intake;
+mod labels;
 mod letters;
 mod post;
+mod producers;
 mod queue;
 mod settings;
 mod sockets;

@@ -7,19 +7,18 @@ use std::{
 };
 
 use artemis_core_codec::{
-    SimpleString,
     channel::broker::{Refusal, Responder, Returned},
-    credit::{Admission, Cause},
     packet::NewQueue,
-    types::{ExceptionCode, MessageId, RoutingType},
+    types::RoutingType,
 };
 use smallvec::SmallVec;
 
 use super::{
-    address::{self, Targets},
+    address::Targets,
     clients::{ClientId, Clients, Delivered},
     directory::{Directory, disk_failed},
-    letters::{DuplicateId, Envelope, Fate, Letter},
+    intake::Intake,
+    letters::{DuplicateId, Fate, Letter},
     queue::{Lifetime, Queue, QueueId, Seat, Step},
 };
 use crate::{
@@ -33,15 +32,13 @@ const EXPIRY_PERIOD_MILLIS: i64 = 1_000;
 pub(super) struct Post {
     pub(super) directory: Directory,
     pub(super) depot: Depot,
-    /// Deleted queues whose messages are still with consumers or in transactions.
-    deleted: super::queue::Queues,
     /// What waits for the next commit, in order.
     staged: Vec<Work>,
     /// The queues that may have something to deliver. Each gets one frame a round.
     listed: VecDeque<QueueId>,
     /// When to look at a queue's scheduled and expiring messages, in milliseconds since the epoch.
     alarms: BTreeSet<(i64, QueueId)>,
-    last_id: MessageId,
+    intake: Intake,
     max_deliveries: Option<u32>,
 }
 
@@ -66,74 +63,25 @@ impl Post {
         let directory = Directory::load(&mut depot)?;
         let mut post = Self {
             alarms: directory.queues.keys().map(|&id| (0, id)).collect(),
+            intake: Intake::new(&depot),
             directory,
             depot,
-            deleted: Default::default(),
             staged: Vec::new(),
             listed: VecDeque::new(),
-            // Ids are given more slowly than a thousand a microsecond, so none from before recurs.
-            last_id: MessageId(epoch_millis() * 1_000_000),
             max_deliveries,
         };
         [Fate::Undeliverable, Fate::Expired].into_iter().for_each(|fate| _ = post.queue_for(fate));
         Ok(post)
     }
 
-    /// Checks a message that has arrived for `name`, and finds its queues. `None` drops it.
-    ///
-    /// A sender that isn't `told` would never hear that its address is full. Its message is kept,
-    /// and it learns when its next credit is refused.
+    /// See [`Intake::route`].
     pub(super) fn route(
         &mut self,
         name: &[u8],
         contents: Contents<'_>,
         told: bool,
     ) -> Result<Option<Letter>, Refusal> {
-        let arrived = contents.headers;
-        let envelope = Envelope::read(&arrived)?;
-        let address = SimpleString::from_utf16le(name);
-        let stripped = envelope.strip(&arrived)?;
-        let mut contents = contents;
-        contents.headers.address = Some(address);
-        contents.headers.properties =
-            stripped.as_ref().map_or(arrived.properties, |properties| properties.build());
-        let targets =
-            self.directory.route(name, &contents, envelope.routing_type, &mut self.depot)?;
-        let id = envelope.duplicate_id(address::split(name).0);
-
-        // A message that was accepted before must not be refused now.
-        if !id.as_ref().is_some_and(|id| self.has_seen(id)) {
-            let granter = &self.depot.granter;
-            match granter.admit(&address) {
-                _ if self.depot.is_exhausted() => return Err(full(Cause::Disk)),
-                Admission::Drop(_) => return Ok(None),
-                Admission::Reject(cause) if told => return Err(full(cause)),
-                // A scheduled message can't be paged.
-                _ if envelope.scheduled
-                    && granter
-                        .settings()
-                        .global_max_bytes
-                        .is_some_and(|limit| granter.usage().bytes >= limit) =>
-                {
-                    return Err(full(Cause::GlobalMemory));
-                }
-                _ => {}
-            }
-        }
-        Ok(Some(Letter { message: self.number(contents)?, targets, id }))
-    }
-
-    fn number(&mut self, mut contents: Contents<'_>) -> Result<Message, Refusal> {
-        self.last_id.0 += 1;
-        contents.headers.message_id = self.last_id;
-        Message::new(contents).map_err(Refusal::illegal)
-    }
-
-    pub(super) fn has_seen(&mut self, id: &DuplicateId) -> bool {
-        let address = self.directory.address(id.address.as_bytes());
-        address.is_some_and(|address| {
-            address.duplicate_ids[usize::from(id.from_bridge)].contains(&id.bytes)
-        })
+        self.intake.route(name, contents, told, &mut self.directory, &mut self.depot)
     }
 
     /// Adds `letters` and removes `removed`, all or nothing, and answers once that is on disk. With
@@ -156,35 +104,22 @@ impl Post {
             removed,
             needs_disk: false,
         };
-        for Letter { message, targets, id } in letters {
+        for Letter { message, targets, id, .. } in letters {
             if let Some(id) = id {
-                self.remember(&id, message.contents().headers.durable);
+                self.directory.remember(&id, message.is_durable(), &mut self.depot);
                 work.ids.push(id);
             }
             self.stage(message, targets, &mut work.added);
         }
         for Delivered { queue, held } in &work.removed {
-            owner(&mut self.directory, &mut self.deleted, *queue)
-                .cursor
-                .stage_removal(held, &mut self.depot);
+            self.directory.owner(*queue).cursor.stage_removal(held, &mut self.depot);
         }
-        work.needs_disk = staged(&self.depot) > before || (sync && before.is_some());
+        work.needs_disk = staged(&self.depot) > before
+            || (sync && self.depot.shelves.durable.as_ref().is_some_and(Shelf::has_changes));
         if work.needs_disk || !self.staged.is_empty() {
             self.staged.push(work);
         } else {
             self.finish(work, Ok(()), clients);
-        }
-    }
-
-    fn remember(&mut self, id: &DuplicateId, durable: bool) {
-        let name = id.address.as_bytes();
-        if durable && self.directory.address(name).is_some_and(|address| !address.stored) {
-            // The address exists, so this can't fail.
-            let _ = self.directory.create_address(name, None, true, true, &mut self.depot);
-        }
-        if let Some(address) = self.directory.address(name) {
-            let ids = &mut address.duplicate_ids[usize::from(id.from_bridge)];
-            ids.insert(id.bytes.clone(), durable, self.depot.shelves.durable.as_mut());
         }
     }
 
@@ -219,14 +154,8 @@ impl Post {
             work.removed.into_iter().for_each(|removed| self.forget(removed));
         } else {
             work.added.into_iter().for_each(|added| self.forget(added));
-            self.give_back(
-                work.removed.into_iter().map(|message| Returned { message, delivered: true }),
-            );
-            for id in work.ids {
-                if let Some(address) = self.directory.address(id.address.as_bytes()) {
-                    address.duplicate_ids[usize::from(id.from_bridge)].retract(&id.bytes);
-                }
-            }
+            self.give_back_delivered(work.removed);
+            work.ids.iter().for_each(|id| self.directory.retract(id));
         }
         clients.answer(work.client, work.reply, outcome);
     }
@@ -235,8 +164,7 @@ impl Post {
         let Some(queue) = self.directory.queues.get_mut(&id) else {
             return self.remove(Delivered { queue: id, held });
         };
-        let (expiration, due_before) =
-            (held.message().contents().headers.expiration, queue.cursor.next_due());
+        let (expiration, due_before) = (held.message().expiration(), queue.cursor.next_due());
         queue.cursor.push(held, &mut self.depot);
         if let Some(due) = queue.cursor.next_due().filter(|&due| Some(due) != due_before) {
             self.alarms.insert((due, id));
@@ -258,21 +186,18 @@ impl Post {
     }
 
     fn forget(&mut self, Delivered { queue, held }: Delivered) {
-        owner(&mut self.directory, &mut self.deleted, queue).cursor.forget(held, &mut self.depot);
-        self.bury(queue);
+        self.directory.owner(queue).cursor.forget(held, &mut self.depot);
+        self.directory.bury(queue);
     }
 
     /// Removes a message that was acknowledged. The disk follows soon.
     pub(super) fn remove(&mut self, Delivered { queue, held }: Delivered) {
-        owner(&mut self.directory, &mut self.deleted, queue).cursor.remove(held, &mut self.depot);
-        self.bury(queue);
+        self.directory.owner(queue).cursor.remove(held, &mut self.depot);
+        self.directory.bury(queue);
     }
 
-    /// Drops a deleted queue once its last message is back.
-    fn bury(&mut self, id: QueueId) {
-        if self.deleted.get(&id).is_some_and(|queue| queue.cursor.total() == 0) {
-            self.deleted.remove(&id);
-        }
+    pub(super) fn give_back_delivered(&mut self, messages: Vec<Delivered>) {
+        self.give_back(messages.into_iter().map(|message| Returned { message, delivered: true }));
     }
 
     pub(super) fn give_back(&mut self, returned: impl IntoIterator<Item = Returned<Delivered>>) {
@@ -287,7 +212,7 @@ impl Post {
                     self.divert(message, Fate::Undeliverable);
                 }
                 Some(queue) => {
-                    let expiration = message.held.message().contents().headers.expiration;
+                    let expiration = message.held.message().expiration();
                     queue.cursor.put_back(message.held, delivered, &mut self.depot);
                     self.expect_expiry(message.queue, expiration);
                     self.list(message.queue);
@@ -298,8 +223,7 @@ impl Post {
 
     /// Moves a message to the queue for its fate. Both halves go into one commit.
     pub(super) fn divert(&mut self, message: Delivered, fate: Fate) {
-        let from =
-            &owner(&mut self.directory, &mut self.deleted, message.queue).definition.queue_name;
+        let from = &self.directory.owner(message.queue).definition.queue_name;
         let (mut copy, address) = (message.held.message().contents(), fate.address());
         let properties = fate.properties(&copy, from, epoch_millis());
         copy.headers.properties = properties.build();
@@ -307,7 +231,7 @@ impl Post {
         let targets = self
             .queue_for(fate)
             .and_then(|()| self.directory.route(address.as_bytes(), &copy, None, &mut self.depot));
-        match targets.and_then(|targets| Ok((self.number(copy)?, targets))) {
+        match targets.and_then(|targets| Ok((self.intake.number(copy)?, targets))) {
             Ok((copy, targets)) => self.add_now(copy, targets),
             Err(refusal) => {
                 log::error!("dropping a message that cannot move to {address:?}: {refusal}")
@@ -337,11 +261,10 @@ impl Post {
 
     /// Deletes a queue that has no consumers.
     pub(super) fn delete_queue(&mut self, id: QueueId) {
-        if let Some(mut queue) = self.directory.remove_queue(id, &mut self.depot) {
-            clear(&mut queue, &mut self.depot);
-            self.deleted.insert(id, queue);
-            self.bury(id);
+        if let Some(queue) = self.directory.remove_queue(id, &mut self.depot) {
+            clear(queue, &mut self.depot);
         }
+        self.directory.bury(id);
     }
 
     /// Takes a consumer off its queue, once its messages have been given back.
@@ -449,24 +372,8 @@ impl Post {
     }
 }
 
-fn owner<'a>(
-    directory: &'a mut Directory,
-    deleted: &'a mut super::queue::Queues,
-    id: QueueId,
-) -> &'a mut Queue {
-    directory
-        .queues
-        .get_mut(&id)
-        .or_else(|| deleted.get_mut(&id))
-        .expect("a queue outlives its messages")
-}
-
 fn clear(queue: &mut Queue, depot: &mut Depot) {
     if let Err(error) = queue.cursor.clear(depot) {
         log::error!("cannot empty the queue {:?}: {error}", queue.definition.queue_name);
     }
-}
-
-pub(super) fn full(cause: Cause) -> Refusal {
-    Refusal::new(ExceptionCode::ADDRESS_FULL, cause)
 }

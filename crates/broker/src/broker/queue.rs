@@ -18,7 +18,7 @@ use super::{
     definitions,
 };
 use crate::{
-    cursor::{Body, BodyId, Bookmark, Contents, Cursor, Depot, Held, Message, epoch_millis},
+    cursor::{Body, BodyId, Bookmark, Contents, Cursor, Depot, Held, epoch_millis},
     selector::Selector,
 };
 
@@ -239,7 +239,7 @@ impl Queue {
             else {
                 return Ok(Some(Step::Idle));
             };
-            consumer.deliver(slot, &message, deliveries, None, depot)?;
+            consumer.deliver(slot, message.contents(), deliveries, None, depot)?;
             return Ok(Some(Step::Delivered));
         }
 
@@ -257,13 +257,14 @@ impl Queue {
             return Ok(Some(Step::Idle));
         };
         let (message, count) = (held.message().clone(), held.deliveries().saturating_add(1));
-        if has_expired(&message.contents()) {
+        let contents = message.contents();
+        if has_expired(&contents) {
             return Ok(Some(Step::Expired(held)));
         }
-        self.groups.extend(group_of(&message.contents()).map(|group| (group, seat)));
+        self.groups.extend(group_of(&contents).map(|group| (group, seat)));
         if let Some(done) = consumer.deliver(
             slot,
-            &message,
+            contents,
             count,
             Some(Delivered { queue: self.id, held }),
             depot,
@@ -278,12 +279,11 @@ impl Consumer {
     fn deliver(
         &mut self,
         slot: MessageSlot<'_, Delivered>,
-        message: &Message,
+        Contents { headers, body }: Contents<'_>,
         count: i32,
         handle: Option<Delivered>,
         depot: &mut Depot,
     ) -> Result<Option<Delivered>, Box<dyn Error>> {
-        let Contents { headers, body } = message.contents();
         Ok(match body {
             Body::Inline(body) => {
                 slot.deliver(message::Message { body, headers }, count, handle)?

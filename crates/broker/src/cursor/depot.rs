@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use artemis_core_codec::credit::Granter;
+use artemis_core_codec::{credit::Granter, types::MessageId};
 
 use super::{
     Bodies, Limits,
@@ -34,6 +34,7 @@ pub struct Depot {
     pub granter: Granter,
     pub(super) limits: Limits,
     pub(crate) shelves: Shelves,
+    pub(crate) highest_recovered_id: MessageId,
     catalogue: Catalogue,
     /// When the oldest unwritten change was first seen.
     unwritten_since: Option<Instant>,
@@ -71,6 +72,7 @@ impl Depot {
             unwritten_since: None,
             failed_at: None,
             disk_full: false,
+            highest_recovered_id: MessageId(0),
         };
         depot.report_disk();
         Ok(depot)
@@ -160,10 +162,10 @@ impl Depot {
         }
     }
 
-    /// Whether to refuse even a message that has been paid for: the disk has just failed, or is
-    /// 16 MiB past a limit.
+    /// Whether to refuse even a message that has been paid for: the disk is 16 MiB past a limit, or
+    /// has failed and left that much unwritten.
     pub fn is_exhausted(&self) -> bool {
-        self.failed_at.is_some() || self.is_past_a_limit(RESERVE)
+        (self.failed_at.is_some() && self.backlog() >= RESERVE) || self.is_past_a_limit(RESERVE)
     }
 
     /// The bytes in the store, and those in the temporary file.

@@ -45,14 +45,13 @@ impl Home {
     }
 
     pub(super) fn hold(&self, message: Message, position: u64) -> Held {
-        let contents = message.contents();
         Held {
             position,
-            priority: contents.headers.priority.clamp(0, 9) as u8,
-            stored: self.durable && contents.headers.durable,
+            priority: message.priority(),
+            stored: self.durable && message.is_durable(),
             fits: true,
             deliveries: 0,
-            charge: if self.limits_memory_only() { message.size() } else { contents.size() },
+            charge: if self.limits_memory_only() { message.size() } else { message.whole_size() },
             message,
         }
     }

@@ -221,6 +221,9 @@ impl Lane {
 }
 
 pub(super) fn read(home: &Home, position: u64, record: &[u8]) -> io::Result<Held> {
-    let deliveries = Contents::of_record(record)?.1;
-    Ok(Held { deliveries, ..home.hold(Message(Bytes::copy_from_slice(record)), position) })
+    let (contents, deliveries) = Contents::of_record(record)?;
+    Ok(Held {
+        deliveries,
+        ..home.hold(Message::of(Bytes::copy_from_slice(record), &contents), position)
+    })
 }

@@ -1,6 +1,6 @@
 //! A message as cursors keep it.
 
-use std::{fmt, io};
+use std::{fmt, io, sync::Arc};
 
 use artemis_core_codec::{
     ChannelId, Encode, EncodeError, Frame, PacketType, Version,
@@ -17,9 +17,20 @@ use crate::store::damaged;
 /// so far, and a large message has its body's number in place of a consumer's.
 const LAYOUT: Version = Version(136);
 
-/// A message in one allocation, which its clones share.
-#[derive(Clone, Eq)]
-pub struct Message(pub(super) Bytes);
+/// A message. Its clones share it.
+#[derive(Clone)]
+pub struct Message(Arc<Shared>);
+
+/// The record, and what a cursor would otherwise parse it for at every step.
+struct Shared {
+    record: Bytes,
+    priority: u8,
+    durable: bool,
+    expiration: i64,
+    due: Option<i64>,
+    large_body: Option<BodyId>,
+    whole_size: u64,
+}
 
 /// What a [`Message`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,17 +61,68 @@ impl Message {
     /// # Errors
     /// If they pass 2 GiB.
     pub fn new(contents: Contents<'_>) -> Result<Self, EncodeError> {
-        contents.to_record(0).map(Self)
+        Ok(Self::of(contents.to_record(0)?, &contents))
+    }
+
+    pub(super) fn of(record: Bytes, contents: &Contents<'_>) -> Self {
+        let headers = &contents.headers;
+        Self(Arc::new(Shared {
+            record,
+            priority: headers.priority.clamp(0, 9) as u8,
+            durable: headers.durable,
+            expiration: headers.expiration,
+            due: headers.scheduled_delivery().ok().flatten(),
+            large_body: if let Body::Large { id, .. } = contents.body { Some(id) } else { None },
+            whole_size: contents.size(),
+        }))
     }
 
     /// Finds the headers and the body, in a time that doesn't depend on their size.
+    #[inline]
     pub fn contents(&self) -> Contents<'_> {
-        Contents::of_record(&self.0).expect("a message is checked when it is made").0
+        Contents::of_record(&self.0.record).expect("a message is checked when it is made").0
     }
 
     /// The bytes that it takes in memory.
     pub fn size(&self) -> u64 {
-        self.0.len() as u64
+        self.0.record.len() as u64
+    }
+
+    /// Its size with its body, wherever that is.
+    pub(super) fn whole_size(&self) -> u64 {
+        self.0.whole_size
+    }
+
+    pub(super) fn record(&self) -> Bytes {
+        self.0.record.clone()
+    }
+
+    pub(super) fn priority(&self) -> u8 {
+        self.0.priority
+    }
+
+    pub(super) fn due(&self) -> Option<i64> {
+        self.0.due
+    }
+
+    pub(crate) fn is_durable(&self) -> bool {
+        self.0.durable
+    }
+
+    pub(crate) fn expiration(&self) -> i64 {
+        self.0.expiration
+    }
+
+    pub(crate) fn large_body(&self) -> Option<BodyId> {
+        self.0.large_body
+    }
+}
+
+impl Eq for Message {}
+
+impl<'a> From<message::Message<&'a [u8]>> for Contents<'a> {
+    fn from(message: message::Message<&'a [u8]>) -> Self {
+        Self { headers: message.headers, body: Body::Inline(message.body) }
     }
 }
 
@@ -93,6 +155,7 @@ impl<'a> Contents<'a> {
     }
 
     /// The contents, and the deliveries so far.
+    #[inline]
     pub(super) fn of_record(record: &'a [u8]) -> io::Result<(Self, i32)> {
         let read = |frame: Frame<&'a [u8]>| match frame.packet_type() {
             PacketType::SESS_RECEIVE_MSG => {
@@ -112,13 +175,6 @@ impl<'a> Contents<'a> {
             }
         };
         Frame::new(record).and_then(read).ok_or_else(|| damaged("a message"))
-    }
-
-    pub(crate) fn large_body(&self) -> Option<BodyId> {
-        match self.body {
-            Body::Large { id, .. } => Some(id),
-            Body::Inline(_) => None,
-        }
     }
 
     /// The message's size with its body, wherever that is.

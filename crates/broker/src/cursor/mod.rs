@@ -15,8 +15,7 @@
 //! let mut cursor = Cursor::open(1, "orders".into(), true, &mut depot)?;
 //!
 //! let mut builder = MessageBuilder::new();
-//! let sent = builder.text("two coffees");
-//! let message = Message::new(Contents { headers: sent.headers, body: Body::Inline(sent.body) })?;
+//! let message = Message::new(builder.text("two coffees").into())?;
 //! let staged = cursor.stage(message.clone(), &mut depot);
 //! depot.commit()?; // if this fails, `forget` it instead
 //! cursor.push(staged, &mut depot);
@@ -123,6 +122,8 @@ impl Cursor {
             })?;
             for held in found {
                 self.next_position = self.next_position.max(held.position + 1);
+                depot.highest_recovered_id =
+                    depot.highest_recovered_id.max(held.message.contents().headers.message_id);
                 self.admit(&held, depot);
                 if let Some(held) = self.schedule(held) {
                     self.page_out(held, depot);
@@ -162,7 +163,7 @@ impl Cursor {
         self.next_position += 1;
         self.admit(&held, depot);
         if held.stored {
-            depot.shelves.get(true).stage(self.home.key_of(&held), Some(held.message.0.clone()));
+            depot.shelves.get(true).stage(self.home.key_of(&held), Some(held.message.record()));
             depot.report_disk();
         }
         held
@@ -171,7 +172,7 @@ impl Cursor {
     fn admit(&mut self, held: &Held, depot: &mut Depot) {
         self.total += 1;
         self.home.charge(held.charge, depot);
-        if let Some(body) = held.message.contents().large_body() {
+        if let Some(body) = held.message.large_body() {
             depot.bodies().hold(body);
         }
     }
@@ -185,7 +186,7 @@ impl Cursor {
             return lane.cache(held, false);
         }
         if !(held.stored && held.position < self.home.read_from_store_until) {
-            depot.shelves.temporary.set(self.home.key_of(&held), Some(held.message.0.clone()));
+            depot.shelves.temporary.set(self.home.key_of(&held), Some(held.message.record()));
             depot.report_disk();
         }
         self.page_out(held, depot);
@@ -193,8 +194,9 @@ impl Cursor {
 
     /// Keeps a message that is not yet due, and returns any other.
     fn schedule(&mut self, held: Held) -> Option<Held> {
-        let due = held.message.contents().headers.scheduled_delivery().ok().flatten();
-        let Some(due) = due.filter(|&due| due > epoch_millis()) else { return Some(held) };
+        let Some(due) = held.message.due().filter(|&due| due > epoch_millis()) else {
+            return Some(held);
+        };
         self.lanes[usize::from(held.priority)].add_apart(&held);
         self.scheduled.insert((due, held.position), held);
         None
@@ -315,7 +317,7 @@ impl Cursor {
         self.total -= 1;
         self.lanes[usize::from(held.priority)].forget(held.position);
         self.home.discharge(held.charge, depot);
-        if let Some(body) = held.message.contents().large_body() {
+        if let Some(body) = held.message.large_body() {
             depot.bodies().release(body);
         }
     }

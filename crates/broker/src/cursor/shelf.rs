@@ -63,6 +63,10 @@ impl Shelf {
         self.staged.len()
     }
 
+    pub(crate) fn has_changes(&self) -> bool {
+        !(self.staged.is_empty() && self.waiting.is_empty())
+    }
+
     /// The memory that the waiting changes take.
     pub(super) fn backlog(&self) -> u64 {
         self.waiting_bytes + self.waiting.len() as u64 * CHANGE_SIZE

@@ -4,13 +4,13 @@
 //! `AMQGroupID`, `AMQAddress` and `AMQSize` for the headers. A JMS client translates its own names.
 //!
 //! ```
-//! use artemis_core_broker::{cursor::{Body, Contents}, selector::Selector};
+//! use artemis_core_broker::selector::Selector;
 //! use artemis_core_codec::message::MessageBuilder;
 //!
 //! let selector: Selector = "region IN ('eu', 'uk') AND AMQPriority > 3".parse()?;
 //! let mut builder = MessageBuilder::new();
 //! let message = builder.property("region", "eu").text("two coffees");
-//! assert!(selector.matches(&Contents { headers: message.headers, body: Body::Inline(message.body) }));
+//! assert!(selector.matches(&message.into()));
 //! # Ok::<(), artemis_core_broker::selector::SelectorError>(())
 //! ```
 

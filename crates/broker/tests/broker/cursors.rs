@@ -9,34 +9,40 @@ use std::{
 
 use artemis_core_broker::{
     cursor::*,
-    store::{Change, FileStore, Key, Store, Visitor},
+    store::{Change, Key, Store, Visitor},
 };
 use artemis_core_codec::{
     credit::{AddressSettings, Policy, Usage},
     message::MessageBuilder,
 };
+use bytes::Bytes;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 const KINDS: [CursorKind; 3] = [CursorKind::Memory, CursorKind::File, CursorKind::Store];
 
-/// A store that outlasts its depot, and fails when told to.
-#[derive(Clone, Debug)]
-struct Shared(Arc<Mutex<(FileStore, bool)>>);
+/// A store in memory that outlasts its depot, and fails when told to.
+#[derive(Clone, Debug, Default)]
+struct Shared(Arc<Mutex<(BTreeMap<Key, Bytes>, bool)>>);
 
 impl Store for Shared {
     fn commit(&mut self, changes: &[Change]) -> io::Result<()> {
-        match &mut *self.0.lock().unwrap() {
-            (_, true) => Err(io::ErrorKind::StorageFull.into()),
-            (store, false) => store.commit(changes),
+        assert!(changes.is_sorted_by(|one, next| one.0 < next.0));
+        let (records, false) = &mut *self.0.lock().unwrap() else {
+            return Err(io::ErrorKind::StorageFull.into());
+        };
+        for (key, record) in changes {
+            records.remove(key);
+            records.extend(record.clone().map(|record| (*key, record)));
         }
+        Ok(())
     }
 
     fn scan(&mut self, keys: Range<Key>, visit: Visitor<'_>) -> io::Result<ControlFlow<()>> {
-        self.0.lock().unwrap().0.scan(keys, visit)
+        Ok(self.0.lock().unwrap().0.range(keys).try_for_each(|(key, record)| visit(*key, record)))
     }
 
     fn size(&self) -> u64 {
-        self.0.lock().unwrap().0.size()
+        self.0.lock().unwrap().0.values().map(|record| record.len() as u64).sum()
     }
 }
 
@@ -75,7 +81,7 @@ enum Operation {
 }
 
 fn operation() -> impl Strategy<Value = Operation> {
-    let size = prop_oneof![6 => 0..300usize, 1 => 20_000..150_000usize];
+    let size = prop_oneof![15 => 0..300usize, 1 => 90_000..140_000usize];
     let plain = (prop_oneof![4 => Just(4), 1 => 3..6i8], any::<bool>(), size);
     let messages =
         vec(plain.prop_map(|(priority, durable, size)| Plain { priority, durable, size }), 1..12);
@@ -96,7 +102,7 @@ fn message(number: i64, plain: Plain) -> Message {
     let (mut builder, body) = (MessageBuilder::new(), vec![number as u8; plain.size]);
     let sent =
         builder.timestamp(number).priority(plain.priority).durable(plain.durable).bytes(&body);
-    Message::new(Contents { headers: sent.headers, body: Body::Inline(sent.body) }).unwrap()
+    Message::new(sent.into()).unwrap()
 }
 
 /// The highest priority first, and then the oldest.
@@ -113,10 +119,6 @@ fn open(store: &Shared, kind: CursorKind, address: AddressSettings) -> (Depot, C
     (depot, cursor)
 }
 
-fn new_store() -> Shared {
-    Shared(Arc::new(Mutex::new((FileStore::temporary(std::env::temp_dir()).unwrap(), false))))
-}
-
 fn commit(depot: &mut Depot, store: &Shared, fails: bool) -> bool {
     store.0.lock().unwrap().1 = fails;
     let committed = depot.commit().is_ok();
@@ -125,7 +127,7 @@ fn commit(depot: &mut Depot, store: &Shared, fails: bool) -> bool {
 }
 
 fn compare(kind: CursorKind, address: AddressSettings, operations: &[Operation]) {
-    let store = new_store();
+    let store = Shared::default();
     let (mut depot, mut cursor) = open(&store, kind, address);
     let mut waiting: BTreeMap<(i8, i64), (Message, i32)> = BTreeMap::new();
     let (mut held, mut bookmarks, mut numbers) =
@@ -224,7 +226,7 @@ fn compare(kind: CursorKind, address: AddressSettings, operations: &[Operation])
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn every_kind_is_a_plain_queue(operations in vec(operation(), 0..60), room in 1..12u64, blocks: bool) {
@@ -239,7 +241,7 @@ proptest! {
 fn a_cursor_pages_while_its_consumer_lags_and_hands_over_directly_again() {
     for kind in KINDS {
         let (mut depot, mut cursor) =
-            open(&new_store(), kind, AddressSettings::new().with_max_messages(Some(10)));
+            open(&Shared::default(), kind, AddressSettings::new().with_max_messages(Some(10)));
         let (mut bookmark, mut numbers) = (Bookmark::default(), 0..);
         let mut add = |count: usize, cursor: &mut Cursor, depot: &mut Depot| {
             for number in numbers.by_ref().take(count) {

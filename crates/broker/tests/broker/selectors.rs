@@ -1,18 +1,15 @@
 //! The limits of selectors. The JMS scenarios compare their meaning with Artemis's.
 
-use artemis_core_broker::{
-    cursor::{Body, Contents},
-    selector::Selector,
-};
+use artemis_core_broker::selector::Selector;
 use artemis_core_codec::message::MessageBuilder;
 
 fn matches(selector: &str, text: &str) -> Result<bool, &'static str> {
     let mut builder = MessageBuilder::new();
     let message = builder.property("s", text).property("n", 5).property("a-b", 1).bytes(&[]);
-    let contents = Contents { headers: message.headers, body: Body::Inline(message.body) };
+
     selector
         .parse::<Selector>()
-        .map(|selector| selector.matches(&contents))
+        .map(|selector| selector.matches(&message.into()))
         .map_err(|error| error.problem)
 }
 

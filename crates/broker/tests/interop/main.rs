@@ -102,8 +102,9 @@ fn the_stock_tool_works() {
         "perf client",
         "--message-count 2000 --persistent --max-pending 100 --json report.json queue://perf",
     );
-    let report: serde_json::Value =
+    let mut samples: Vec<serde_json::Value> =
         serde_json::from_slice(&fs::read(folder.path().join("report.json")).unwrap()).unwrap();
+    let report = samples.pop().unwrap();
     assert_eq!(
         [&report["result"], &report["totalSent"], &report["totalReceived"]]
             .map(|value| value.to_string()),
