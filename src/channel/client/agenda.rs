@@ -1,5 +1,5 @@
 //! Keeps a session's requests in order while one of them has to wait: for the sends of the
-//! transaction that it ends, for the answer to an XA request, or for a connection.
+//! transaction that it ends, for the answer to a commit or an XA request, or for a connection.
 
 use std::{boxed::Box, collections::VecDeque};
 
@@ -16,10 +16,14 @@ use super::{
     transaction::{Plan, is_about_branch},
 };
 use crate::{
-    Packet, PacketType, SimpleString,
-    packet::{CloseSession, StartSession, StopSession, XaEnd, XaRollback, XaStart},
+    Packet, PacketType, SimpleString, Version,
+    packet::{CloseSession, StartSession, StopSession, XaCommit, XaEnd, XaRollback, XaStart},
     types::{ConsumerId, MessageId, RoutingType, Xid},
 };
+
+/// An older broker forgets the branch that a session ended last when its connection is lost, even
+/// a prepared one. That can then neither commit nor give its messages back.
+const KEEPS_PREPARED_BRANCHES: Version = Version(131);
 
 /// Something that the caller has asked of a session.
 pub(super) enum Step {
@@ -35,8 +39,9 @@ pub(super) enum Step {
 #[derive(Default)]
 pub(super) struct Agenda {
     steps: VecDeque<Step>,
-    /// Until an XA request is answered, it is unknown which branch later work would be in.
-    awaits_xa: bool,
+    /// Whether a commit or an XA request is under way. Later sends could make the broker answer a
+    /// commit before it is stored, and it is unknown which branch they would be in.
+    awaits_decision: bool,
     stopped: bool,
     pub(super) setup: Setup,
 }
@@ -45,7 +50,7 @@ impl Agenda {
     /// Whether a request could go at once.
     #[inline]
     pub(super) fn is_clear(&self) -> bool {
-        self.steps.is_empty() && !self.awaits_xa
+        self.steps.is_empty() && !self.awaits_decision
     }
 
     pub(super) fn push(&mut self, step: Step) {
@@ -68,7 +73,7 @@ impl Agenda {
     ) -> bool {
         let may_go = match self.steps.front() {
             None => false,
-            Some(_) if self.awaits_xa => false,
+            Some(_) if self.awaits_decision => false,
             Some(Step::Call(call)) if cx.transaction.is_ended_by(&call.request) => {
                 if cx.transaction.is_abandoned_by(&call.request) {
                     sending.withdraw_all(cx, &Error::RolledBack);
@@ -130,7 +135,10 @@ impl Agenda {
             }
         };
         match plan {
-            Plan::Commit => return cx.requests.commit(cx.link, Purpose::Call(call)),
+            Plan::Commit => {
+                self.awaits_decision = cx.transaction.covers_sends();
+                return cx.requests.commit(cx.link, Purpose::Call(call));
+            }
             Plan::Write(verdict) => call.verdict = verdict,
             Plan::RollBack(rollback, verdict) => {
                 (call.verdict, call.voids) = (verdict, consumers.any());
@@ -143,7 +151,12 @@ impl Agenda {
         match &request {
             Packet::StopSession(_) => self.stopped = true,
             Packet::DeleteQueue(_) => sending.distrust_routes(),
-            other => self.awaits_xa = is_about_branch(other),
+            other => self.awaits_decision = is_about_branch(other),
+        }
+        if matches!(request, Packet::XaPrepare(_)) && cx.link.version < KEEPS_PREPARED_BRANCHES {
+            // Any commit, even one that fails, makes the session let go of its last branch.
+            let decoy = XaCommit::new(scratch_branch(cx));
+            cx.requests.ask(cx.link, &decoy, Purpose::Optional);
         }
         cx.requests.ask(cx.link, &request, Purpose::Call(call));
     }
@@ -160,7 +173,8 @@ impl Agenda {
         let is_xa = is_about_branch(&call.request);
         let out_of_step =
             answer.is_err() && !is_xa && (call.voids || call.verdict != Verdict::AsAnswered);
-        self.awaits_xa &= !is_xa;
+        self.awaits_decision &= !is_xa
+            && !(matches!(call.request, Packet::Commit(_)) && call.verdict == Verdict::AsAnswered);
         cx.transaction.handle_answer(&call.request, call.verdict, answer.is_ok());
         let result = call.outcome(answer);
         self.remember(cx, &call.request, &result, consumers);
@@ -209,7 +223,7 @@ impl Agenda {
         error: &Error,
         consumers: &mut Consumers,
     ) {
-        self.awaits_xa = false;
+        self.awaits_decision = false;
         let waiting = core::mem::take(&mut self.steps);
         for mut step in unanswered {
             if let Step::Call(call) = &mut step
@@ -246,9 +260,7 @@ fn prepare_rollback(cx: &mut Context, consumers: &mut Consumers, is_xa: bool) {
     if is_xa {
         // The caller's branch has ended, so a branch of our own takes the acknowledgements. Its
         // rollback also returns the deliveries even if the broker no longer knows the other.
-        let global_transaction_id = Bytes::from(cx.link.random().to_be_bytes().to_vec());
-        let xid =
-            Xid { format_id: 1, branch_qualifier: Bytes::from_static(b"0"), global_transaction_id };
+        let xid = scratch_branch(cx);
         cx.requests.ask(cx.link, &XaStart::new(xid.clone()), Purpose::Vital);
         consumers.count_deliveries(cx);
         cx.requests.ask(cx.link, &XaEnd::new(xid.clone()), Purpose::Vital);
@@ -257,4 +269,9 @@ fn prepare_rollback(cx: &mut Context, consumers: &mut Consumers, is_xa: bool) {
         consumers.count_deliveries(cx);
     }
     consumers.begin_rollback(cx);
+}
+
+fn scratch_branch(cx: &mut Context) -> Xid {
+    let global_transaction_id = Bytes::from(cx.link.random().to_be_bytes().to_vec());
+    Xid { format_id: 1, branch_qualifier: Bytes::from_static(b"0"), global_transaction_id }
 }

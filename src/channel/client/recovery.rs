@@ -4,6 +4,7 @@
 //! brought, messages could change places, and its consumers would hold theirs. So each session
 //! claims a piece of unique metadata, which the broker gives to the next only once it has closed.
 
+use core::mem;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
@@ -16,12 +17,16 @@ use crate::{JavaString, Packet, SimpleString, packet::AddUniqueMetadata, types::
 const CLAIM_KEY: &str = "artemis-core-codec-session";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Artemis deletes a lost connection's temporary queues by name, in the background, and twice. So
+/// one that has been made again counts only if it is still there after this long.
+const PROBATION: Duration = Duration::from_millis(200);
 
 /// The temporary queues that a client has made. They belong to the connection, not to a session.
 #[derive(Default)]
 pub(super) struct TemporaryQueues {
     requests: BTreeMap<SimpleString, Packet>,
     missing: BTreeSet<SimpleString>,
+    on_probation: BTreeSet<SimpleString>,
 }
 
 impl TemporaryQueues {
@@ -32,10 +37,12 @@ impl TemporaryQueues {
     pub(super) fn remove(&mut self, name: &SimpleString) {
         self.requests.remove(name);
         self.missing.remove(name);
+        self.on_probation.remove(name);
     }
 
     pub(super) fn handle_cut(&mut self) {
         self.missing = self.requests.keys().cloned().collect();
+        self.on_probation.clear();
     }
 }
 
@@ -74,6 +81,8 @@ fn setting_of(request: &Packet) -> Option<Option<&JavaString>> {
 pub(super) struct Restoration {
     next: usize,
     began: Instant,
+    /// Whether the queues have all been made once, so that one that exists is the new one.
+    confirming: bool,
     state: State,
 }
 
@@ -87,7 +96,8 @@ enum State {
 
 impl Restoration {
     pub(super) fn begin(cx: &mut Context, setup: &Setup) -> Self {
-        let mut restoration = Self { next: 0, began: cx.link.now, state: State::Asking };
+        let mut restoration =
+            Self { next: 0, began: cx.link.now, confirming: false, state: State::Asking };
         restoration.ask(cx, setup);
         restoration
     }
@@ -105,7 +115,12 @@ impl Restoration {
             let queues = &cx.link.temporary_queues;
             let queue = || queues.requests.get(queues.missing.first()?);
             match setup.0.get(self.next).or_else(queue).map(|request| cx.fit(request.clone())) {
-                None => break State::Done,
+                None if queues.on_probation.is_empty() => break State::Done,
+                None => {
+                    let queues = &mut cx.link.temporary_queues;
+                    (queues.missing, self.confirming) = (mem::take(&mut queues.on_probation), true);
+                    break State::Pausing(cx.link.now + PROBATION);
+                }
                 Some(Err(_)) => self.move_on(cx, setup),
                 Some(Ok(request)) => {
                     cx.requests.ask(cx.link, &request, Purpose::Restore);
@@ -146,7 +161,7 @@ impl Restoration {
                 || error.is_rejection(ExceptionCode::QUEUE_EXISTS)
         };
         match reply {
-            Err(error) if still_held(&error) && waited < patience => {
+            Err(error) if still_held(&error) && waited < patience && !self.confirming => {
                 self.state =
                     State::Pausing(cx.link.now + waited.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
                 return Ok(());
@@ -157,6 +172,12 @@ impl Restoration {
                 return Err(ConnectionError::Unavailable(rejection).into());
             }
             Err(error) if self.next < setup.0.len() => return Err(error),
+            Ok(()) if self.next == setup.0.len() => {
+                let queues = &mut cx.link.temporary_queues;
+                queues
+                    .on_probation
+                    .extend(queues.missing.pop_first().filter(|_| waited < patience));
+            }
             // The consumers of a queue that can't be made again will report it.
             Ok(()) | Err(_) => self.move_on(cx, setup),
         }

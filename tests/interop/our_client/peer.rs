@@ -1,65 +1,33 @@
-//! Both ends of a scenario: a real broker, and the crate's client on a blocking socket.
+//! The crate's client on a blocking socket, for tests that go step by step.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{ErrorKind, Read, Write};
-use std::net::TcpStream;
-use std::sync::{Arc, LazyLock, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use artemis_core_codec::channel::Credentials;
 use artemis_core_codec::{
-    Packet, SimpleString, channel::client::*, message::MessageBuilder, packet::CreateQueueV2,
-    types::RoutingType,
+    Packet, SimpleString, Storage,
+    channel::client::*,
+    message::{Message, MessageBuilder},
+    packet::NewQueue,
+    types::{MessageId, RoutingType},
+};
+use interop_kit::{PATIENCE, ledger::number_of};
+
+use super::{
+    broker::{BODY_SIZE, Broker},
+    socket::{Socket, logged_in},
 };
 
-use interop_kit::{Java, Release};
-
-/// Long enough for a loaded machine; it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(120);
-pub const BODY_SIZE: usize = 1000;
-
-/// A `scenario.RemoteBroker`.
-#[derive(Clone)]
-pub struct Artemis {
-    pub release: Release,
-    pub port: u16,
-    java: Arc<Mutex<Java>>,
-}
-
-impl Artemis {
-    pub fn start(release: Release) -> Self {
-        let mut java = Java::start(release, "scenario.RemoteBroker", &[]);
-        Self { release, port: java.line().parse().unwrap(), java: Arc::new(Mutex::new(java)) }
-    }
-
-    /// One broker for each release, which the tests share.
-    pub fn each() -> impl Iterator<Item = Self> {
-        static BROKERS: LazyLock<[Artemis; 3]> = LazyLock::new(|| Release::ALL.map(Artemis::start));
-        BROKERS.iter().cloned().inspect(|broker| eprintln!("against {:?}", broker.release))
-    }
-
-    pub fn ask(&self, command: &str) -> String {
-        self.java.lock().unwrap().ask(command)
-    }
-
-    /// The number and body size of each message that Java's client takes from `queue`.
-    pub fn drain_sized(&self, queue: &str) -> Vec<(i32, usize)> {
-        let line = self.ask(&format!("drain {queue}"));
-        let messages = line.split_whitespace().map(|message| message.split_once(':').unwrap());
-        messages.map(|(number, size)| (number.parse().unwrap(), size.parse().unwrap())).collect()
-    }
-
-    pub fn drain(&self, queue: &str) -> Vec<i32> {
-        let messages = self.drain_sized(queue);
-        assert!(messages.iter().all(|&(_, size)| size == BODY_SIZE), "{messages:?}");
-        messages.into_iter().map(|(number, _)| number).collect()
-    }
-}
-
 pub struct Sent {
-    pub number: i32,
+    pub number: u64,
     pub address: String,
     pub outcome: Option<Result<(), Error>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Taken {
+    pub number: u64,
+    pub id: MessageId,
+    pub deliveries: i32,
 }
 
 pub struct Peer {
@@ -69,59 +37,40 @@ pub struct Peer {
     pub blocked: HashSet<SimpleString>,
     /// All events but those that `sent` and `blocked` record.
     pub events: Vec<Event>,
-    socket: TcpStream,
+    socket: Socket,
     port: u16,
 }
 
-fn connect(port: u16) -> TcpStream {
-    let socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    socket.set_nodelay(true).unwrap();
-    socket.set_read_timeout(Some(Duration::from_millis(50))).unwrap();
-    socket
+pub fn body(number: u64, size: usize) -> Vec<u8> {
+    [&number.to_be_bytes()[..], &vec![0; size - size_of::<u64>()]].concat()
 }
 
 impl Peer {
-    pub fn connect(broker: &Artemis, password: &str, settings: SessionSettings) -> Self {
-        let credentials = Some(Credentials::new("ada", password));
-        let client = ClientSettings::new().with_credentials(credentials);
+    pub fn connect(port: u16, client: ClientSettings, settings: SessionSettings) -> Self {
         let mut client = Client::new(client, Instant::now());
         let session = client.open_session(settings, Instant::now()).unwrap();
         let (sent, blocked, events) = Default::default();
-        let (socket, port) = (connect(broker.port), broker.port);
+        let socket = Socket::connect(port);
         let mut peer = Self { client, session, sent, blocked, events, socket, port };
         peer.until(|peer| !peer.events.is_empty());
         peer
     }
 
-    pub fn open(broker: &Artemis, settings: SessionSettings) -> Self {
-        let mut peer = Self::connect(broker, "secret", settings);
+    pub fn open(broker: &Broker, settings: SessionSettings) -> Self {
+        let mut peer = Self::connect(broker.port, logged_in(), settings);
         assert_eq!(peer.events.pop(), Some(Event::SessionOpened(peer.session)));
         peer
     }
 
-    pub fn flush(&mut self) {
-        match self.socket.write_all(self.client.output()) {
-            Ok(()) => self.client.handle_written(self.client.output().len()),
-            Err(_) => self.client.handle_disconnect(Instant::now()),
-        }
-    }
-
     pub fn until(&mut self, done: impl Fn(&Self) -> bool) {
         let start = Instant::now();
-        let mut buffer = [0; 16 << 10];
         loop {
             self.take_events();
             if done(self) {
                 return;
             }
-            assert!(start.elapsed() < PATIENCE, "stuck after {:?}", self.events.last());
-            self.flush();
-            match self.socket.read(&mut buffer).map_err(|error| error.kind()) {
-                Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) => {}
-                Ok(0) | Err(_) => self.client.handle_disconnect(Instant::now()),
-                Ok(count) => self.client.handle_input(&buffer[..count], Instant::now()),
-            }
-            self.client.handle_timeout(Instant::now());
+            assert!(start.elapsed() < PATIENCE / 3, "stuck after {:?}", self.events.last());
+            self.socket.exchange(&mut self.client);
         }
     }
 
@@ -134,18 +83,19 @@ impl Peer {
                 }
                 Event::Blocked(_, address) => assert!(self.blocked.insert(address)),
                 Event::Unblocked(_, address) => assert!(self.blocked.remove(&address)),
+                Event::Ready(_) | Event::Readable(_) | Event::TopologyChanged => {}
                 other => self.events.push(other),
             }
         }
     }
 
-    /// Writes only so many tenths of the output, reads no more, and carries on over a new socket.
-    pub fn cut(&mut self, tenths: usize) {
-        let output = self.client.output();
-        self.socket.write_all(&output[..output.len() * tenths / 10]).unwrap();
-        self.socket = connect(self.port);
+    /// Drops the socket, and waits until the session is restored on another.
+    pub fn cut(&mut self) {
+        self.socket = Socket::connect(self.port);
         self.client.handle_disconnect(Instant::now());
         self.client.reconnect(Instant::now()).unwrap();
+        self.await_event(Event::Interrupted(ConnectionError::Lost));
+        self.await_event(Event::Resumed(self.session));
     }
 
     /// Takes the first event that `pick` wants.
@@ -155,25 +105,35 @@ impl Peer {
         pick(&self.events.remove(index)).unwrap()
     }
 
-    pub fn call(&mut self, request: impl Into<Packet>) -> Result<Reply, Error> {
-        let call = self.client.call(self.session, request, Instant::now()).unwrap();
+    pub fn await_event(&mut self, wanted: Event) {
+        self.expect(|event| (*event == wanted).then_some(()));
+    }
+
+    pub fn reply(&mut self, call: RequestId) -> Result<Reply, Error> {
         self.expect(|event| match event {
             Event::Replied { id, result } if *id == call => Some(result.clone()),
             _ => None,
         })
     }
 
-    pub fn create_queue(&mut self, name: &str, durable: bool) {
-        let create = CreateQueueV2::new(name.into(), name.into()).with_durable(durable);
-        assert_eq!(
-            self.call(create.with_routing_type(Some(RoutingType::Anycast))),
-            Ok(Reply::Done)
-        );
+    pub fn call(&mut self, request: impl Into<Packet>) -> Result<Reply, Error> {
+        let call = self.client.call(self.session, request, Instant::now()).unwrap();
+        self.reply(call)
+    }
+
+    pub fn close(mut self) {
+        self.client.close_session(self.session, Instant::now()).unwrap();
+        self.await_event(Event::SessionClosed { session: self.session, result: Ok(()) });
+    }
+
+    pub fn create_queue(&mut self, name: &str) {
+        let create = NewQueue::new(name.into(), name.into());
+        self.call(create.with_routing_type(Some(RoutingType::Anycast))).unwrap();
     }
 
     /// A producer for a new durable queue.
     pub fn producer(&mut self, queue: &str, settings: ProducerSettings) -> Producer {
-        self.create_queue(queue, true);
+        self.create_queue(queue);
         let settings = settings.with_address(Some(queue.into()));
         self.client.create_producer(self.session, settings).unwrap()
     }
@@ -185,15 +145,73 @@ impl Peer {
     /// Sends the next number once the producer is ready.
     pub fn send(&mut self, producer: Producer, address: &str, durable: bool) -> RequestId {
         self.until(|peer| !peer.is_busy(producer));
-        let mut builder = MessageBuilder::new();
-        builder.address(address).durable(durable).property("number", self.sent.len() as i32);
-        let message = builder.bytes(&[7; BODY_SIZE]);
+        let (mut builder, body) = (MessageBuilder::new(), body(self.sent.len() as u64, BODY_SIZE));
+        let message = builder.address(address).durable(durable).bytes(&body);
         let id = self.client.send(producer, &message, Instant::now()).unwrap();
         self.note(id, address)
     }
 
+    /// Sends a message through a producer of its own, and gives the outcome.
+    pub fn publish<B: Storage>(&mut self, message: &Message<B>) -> Result<(), Error> {
+        let producer = self.client.create_producer(self.session, ProducerSettings::new()).unwrap();
+        self.until(|peer| !peer.is_busy(producer));
+        let id = self.client.send(producer, message, Instant::now())?;
+        self.note(id, "");
+        self.settle();
+        self.sent[&id].outcome.clone().unwrap()
+    }
+
+    /// Fills a new queue with messages numbered from 0.
+    pub fn stock(broker: &Broker, queue: &str, count: usize) {
+        let mut peer = Self::open(broker, SessionSettings::new());
+        let producer = peer.producer(queue, ProducerSettings::new().with_mode(SendMode::Pipeline));
+        (0..count).for_each(|_| _ = peer.send(producer, queue, true));
+        peer.settle();
+        assert_eq!(peer.failures(), []);
+    }
+
+    /// A consumer that hands out only what is asked for.
+    pub fn consumer(&mut self, queue: &str, settings: ConsumerSettings) -> Consumer {
+        let settings = settings.with_paused(true);
+        let consumer =
+            self.client.create_consumer(self.session, queue.into(), settings, Instant::now());
+        self.await_event(Event::ConsumerOpened(consumer.clone().unwrap()));
+        consumer.unwrap()
+    }
+
+    /// The consumer's next event other than `Voided`.
+    pub fn receive(&mut self, consumer: Consumer) -> Event {
+        let start = Instant::now();
+        loop {
+            match self.client.receive(consumer).unwrap() {
+                Some(Event::Voided(_)) => {}
+                Some(event) => return event,
+                None => self.socket.exchange(&mut self.client),
+            }
+            assert!(start.elapsed() < PATIENCE / 3, "nothing came");
+        }
+    }
+
+    /// The next message. Of a large one, only the first chunk is read.
+    pub fn take(&mut self, consumer: Consumer) -> Taken {
+        let (headers, deliveries, body) = match self.receive(consumer) {
+            Event::Message(_, it) => (it.message.headers, it.delivery_count, it.message.body),
+            Event::LargeMessage(_, it) => match self.receive(consumer) {
+                Event::Chunk(_, first) => (it.headers, it.delivery_count, first.chunk),
+                other => panic!("{other:?}"),
+            },
+            other => panic!("{other:?}"),
+        };
+        Taken { number: number_of(&body).unwrap(), id: headers.message_id, deliveries }
+    }
+
+    pub fn acknowledge(&mut self, consumer: Consumer, taken: Taken) -> Result<Reply, Error> {
+        let id = self.client.acknowledge(consumer, taken.id, Instant::now())?;
+        self.reply(id)
+    }
+
     pub fn note(&mut self, id: RequestId, address: &str) -> RequestId {
-        let number = self.sent.len() as i32;
+        let number = self.sent.len() as u64;
         self.sent.insert(id, Sent { number, address: address.into(), outcome: None });
         id
     }
@@ -202,7 +220,7 @@ impl Peer {
         self.until(|peer| peer.sent.values().rev().all(|sent| sent.outcome.is_some()));
     }
 
-    pub fn accepted(&self, address: &str) -> Vec<i32> {
+    pub fn accepted(&self, address: &str) -> Vec<u64> {
         let sent = self.sent.values().filter(|sent| sent.address == address);
         sent.filter(|sent| sent.outcome == Some(Ok(()))).map(|sent| sent.number).collect()
     }

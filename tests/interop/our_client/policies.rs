@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use artemis_core_codec::{
-    credit::{AcquireError, CreditSettings, Window},
-    packet::QueueQuery,
-};
+use artemis_core_codec::credit::{AcquireError, CreditSettings, Window};
 
 use super::*;
 
@@ -25,8 +22,8 @@ pub fn send_until_stalled(peer: &mut Peer, producer: Producer, address: &str) ->
 
 #[test]
 fn block_stalls_one_address_beside_a_flowing_one_until_it_is_drained() {
-    for broker in Artemis::each() {
-        let mut peer = Peer::open(&broker, SessionSettings::new());
+    for broker in Broker::each() {
+        let mut peer = Peer::open(broker, SessionSettings::new());
         let stalled = peer.producer("block.stalled", pipelined());
         let waiting = send_until_stalled(&mut peer, stalled, "block.stalled");
 
@@ -49,9 +46,9 @@ fn block_stalls_one_address_beside_a_flowing_one_until_it_is_drained() {
 
 #[test]
 fn a_deadline_fails_the_blocked_send_and_the_producer_carries_on() {
-    for broker in Artemis::each() {
+    for broker in Broker::each() {
         let address = "block.deadline";
-        let mut peer = Peer::open(&broker, SessionSettings::new());
+        let mut peer = Peer::open(broker, SessionSettings::new());
         let filler = peer.producer(address, pipelined());
         send_until_stalled(&mut peer, filler, address);
         peer.client.close_producer(filler, Instant::now()).unwrap();
@@ -80,10 +77,10 @@ fn a_deadline_fails_the_blocked_send_and_the_producer_carries_on() {
 
 #[test]
 fn fail_is_an_error_for_every_message_that_is_not_queued() {
-    for broker in Artemis::each() {
+    for broker in Broker::each() {
         for (address, window) in [("fail.window", Window::DEFAULT), ("fail.off", Window::OFF)] {
             let credits = CreditSettings::new().with_window(window);
-            let mut peer = Peer::open(&broker, SessionSettings::new().with_credits(credits));
+            let mut peer = Peer::open(broker, SessionSettings::new().with_credits(credits));
             let producer = peer.producer(address, ProducerSettings::new());
             for _ in 0..400 {
                 peer.send(producer, address, false);
@@ -106,7 +103,7 @@ fn fail_is_an_error_for_every_message_that_is_not_queued() {
 }
 
 /// Sends ten times the address's limit, all of which is accepted.
-fn overfill(broker: &Artemis, address: &str) -> Vec<i32> {
+fn overfill(broker: &Broker, address: &str) -> Vec<u64> {
     let mut peer = Peer::open(broker, SessionSettings::new());
     let producer = peer.producer(address, pipelined());
     for _ in 0..2000 {
@@ -119,17 +116,17 @@ fn overfill(broker: &Artemis, address: &str) -> Vec<i32> {
 
 #[test]
 fn page_keeps_everything() {
-    for broker in Artemis::each() {
-        let accepted = overfill(&broker, "page.all");
-        assert_eq!(broker.ask("paging page.all"), "true");
+    for broker in Broker::each() {
+        let accepted = overfill(broker, "page.all");
+        assert_eq!(broker.manage("address.page.all isPaging"), "true");
         assert_eq!(broker.drain("page.all"), accepted);
     }
 }
 
 #[test]
 fn drop_accepts_everything_and_keeps_what_fits() {
-    for broker in Artemis::each() {
-        let accepted = overfill(&broker, "drop.most");
+    for broker in Broker::each() {
+        let accepted = overfill(broker, "drop.most");
         let received = broker.drain("drop.most");
         assert!((1..=200).contains(&received.len()), "{} messages", received.len());
         assert_eq!(received, accepted[..received.len()]);

@@ -136,6 +136,16 @@ impl Ledger {
         self.seen.stalls.push(what.into());
     }
 
+    /// All that is known of a message, for a report.
+    pub fn history(&self, number: u64) -> String {
+        let Entry { unit, stream, size, copies, .. } = &self.entries[number as usize];
+        let stream = self.streams.iter().find(|(_, index)| *index == stream).unwrap().0;
+        let outcome = |unit: &Unit| (unit.0, self.outcomes[unit.0]);
+        let copies = copies.iter().map(|(id, acks)| (id, Vec::from_iter(acks.iter().map(outcome))));
+        let (sent, copies) = (outcome(unit), Vec::from_iter(copies));
+        format!("{number}: {size} bytes in {stream}, sent {sent:?}, acknowledged {copies:?}")
+    }
+
     /// How many units have no outcome yet.
     pub fn unsettled(&self) -> usize {
         self.outcomes.iter().filter(|outcome| outcome.is_none()).count()

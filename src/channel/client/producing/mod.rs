@@ -57,9 +57,12 @@ struct Send {
     mode: SendMode,
     if_no_queue: IfNoQueue,
     credit_timeout: Option<Duration>,
+    durable: bool,
     asks_reply: bool,
     /// An earlier copy may have arrived.
     repeated: bool,
+    /// An earlier copy was accepted, and the caller has been told.
+    settled: bool,
 }
 
 impl Send {
@@ -236,6 +239,8 @@ impl Sending {
             // Some rejections leave a transaction free to commit, but those would meet every send.
             asks_reply: mode != SendMode::FireAndForget || transacted && !state.proven,
             repeated: false,
+            settled: false,
+            durable: headers.durable,
         };
         Ok((send, marks))
     }
@@ -325,7 +330,7 @@ impl Sending {
         chunk: Chunk<'_>,
     ) -> Result<(), Error> {
         let id = self.producers.get(producer)?.unfinished().ok_or(Error::NotReady)?;
-        let durable = self.holds.get_mut(id).is_some_and(|held| held.transfer.headers().durable);
+        let durable = self.holds.get_mut(id).is_some_and(|held| held.transfer.send.durable);
         let resend_id = self.resend_id(cx, id, durable);
         let held = self.holds.get_mut(id).ok_or(Error::NotReady)?;
         let (transfer, stream) = (&mut held.transfer, held.stream.as_mut().ok_or(Error::NotReady)?);
@@ -424,6 +429,9 @@ impl Sending {
 
     #[inline]
     fn settle(&mut self, cx: &mut Context, send: Send, result: Result<(), Error>) {
+        if send.settled {
+            return;
+        }
         self.producers.advance(send, Activity::Idle);
         let result = result.map_err(|error| {
             if error != Error::Cancelled {
@@ -443,14 +451,25 @@ impl Sending {
 
     #[inline]
     pub(super) fn handle_reply(&mut self, cx: &mut Context, answer: Result<(), Error>) {
-        let Some(written) = self.unsettled.pop() else { return };
-        let send = written.send;
+        let Some((send, outcome)) = self.unsettled.answer(answer) else { return };
         if send.mode == SendMode::FireAndForget
             && let Ok(state) = self.producers.get_mut(send.producer)
         {
-            state.proven = answer.is_ok();
+            state.proven = outcome.is_ok();
         }
-        self.settle(cx, send, written.outcome(answer));
+        self.settle(cx, send, outcome);
+    }
+
+    /// Follows every reply of the session, which leaves so many requests `open`.
+    #[inline]
+    pub(super) fn forget_stored(&mut self, open: usize) {
+        self.unsettled.forget_stored(open);
+    }
+
+    /// How many messages have been accepted and would still be sent again.
+    #[inline]
+    pub(super) fn accepted(&self) -> usize {
+        self.unsettled.accepted()
     }
 
     pub(super) fn handle_chunk_reply(
@@ -570,13 +589,13 @@ impl Sending {
     /// Keeps what can go out on another connection, and settles the rest.
     pub(super) fn handle_cut(&mut self, cx: &mut Context, error: &Error) {
         let mut to_resend = VecDeque::new();
-        while let Some(written) = self.unsettled.pop() {
-            match written.copy {
+        for (send, copy) in self.unsettled.take_all() {
+            match copy {
                 Some(mut copy) => {
                     copy.send.repeated = copy.rewind();
                     to_resend.push_back(copy);
                 }
-                None => self.settle(cx, written.send, Err(error.clone().in_doubt())),
+                None => self.settle(cx, send, Err(error.clone().in_doubt())),
             }
         }
         for id in self.holds.ids() {

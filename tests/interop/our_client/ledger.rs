@@ -1,0 +1,158 @@
+//! The ledger against real brokers, through a relay that ends every connection, and `kill -9`.
+//!
+//! `LEDGER_CUTS` and `LEDGER_KILLS` set the length, and `LEDGER_SEED` the choices. `LEDGER_ROLES`
+//! keeps only the queues that it names.
+
+use std::time::{Duration, Instant};
+use std::{env, iter, thread};
+
+use artemis_core_codec::channel::client::*;
+use interop_kit::{Dice, PATIENCE, Release, ledger::Tally, relay::Relay};
+
+use super::{
+    application::{Application, Role},
+    broker::Broker,
+    socket::{Socket, logged_in},
+};
+
+const CUTS_BETWEEN_KILLS: usize = 500;
+
+fn setting(name: &str, default: usize) -> usize {
+    env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+struct Run<'a> {
+    broker: &'a Broker,
+    queues: Vec<String>,
+    relay: Relay,
+    socket: Socket,
+    application: Application,
+}
+
+impl<'a> Run<'a> {
+    fn start(broker: &'a Broker, roles: Vec<Role>) -> Self {
+        let relay = Relay::start(broker.port);
+        let client =
+            Client::new(logged_in().with_reply_timeout(Duration::from_secs(3)), Instant::now());
+        let queues = roles.iter().map(|role| role.queue.clone()).collect();
+        let dice = Dice::new(setting("LEDGER_SEED", 1) as u64);
+        let application = Application::new(client, roles, dice, Instant::now());
+        Self { broker, queues, socket: Socket::connect(relay.port()), relay, application }
+    }
+
+    /// Works until `is_done`, or until nothing has happened for long. Reconnects without a pause.
+    fn work(&mut self, mut is_done: impl FnMut(&Self) -> bool) {
+        let mut latest = (self.application.progress, Instant::now());
+        while !is_done(self) {
+            let application = &mut self.application;
+            for _ in 0..16 {
+                application.office.now = Instant::now();
+                if application.take_events().is_some() {
+                    self.socket = Socket::connect(self.relay.port());
+                    application.office.client.reconnect(Instant::now()).unwrap();
+                }
+                application.act();
+            }
+            self.socket.exchange(&mut application.office.client);
+            if application.progress != latest.0 {
+                latest = (application.progress, Instant::now());
+            } else if latest.1.elapsed() > PATIENCE / 6 {
+                let what = application.unfinished().unwrap_or_default();
+                return application.office.ledger.stall(what);
+            }
+        }
+    }
+
+    fn cut(&mut self, cuts: usize) {
+        let (seed, goal) =
+            (setting("LEDGER_SEED", 1) + self.relay.cuts(), self.relay.cuts() + cuts);
+        self.relay.wreak_havoc(seed as u64, 600_000);
+        self.relay.cut();
+        self.work(|run| run.relay.cuts() >= goal);
+        self.relay.calm();
+    }
+
+    /// Kills the broker in the midst of the work.
+    fn kill(&mut self) {
+        let (broker, goal) = (self.broker, self.application.progress + 300);
+        self.work(|run| run.application.progress >= goal);
+        let connections = self.relay.connections();
+        thread::scope(|scope| {
+            scope.spawn(|| broker.restart());
+            self.work(|run| run.relay.connections() > connections);
+        });
+        let sent = self.application.excuse_transient_messages();
+        eprintln!("{:?} was killed before message {sent}", broker.release);
+    }
+
+    /// Lets the consumers catch up, and has Java's client read what is left.
+    fn finish(mut self) -> Tally {
+        self.application.office.winding_down = true;
+        self.work(|run| run.application.unfinished().is_none());
+        let Self { broker, queues, relay, application, .. } = self;
+        let (cuts, mut ledger) = (relay.cuts(), application.office.ledger);
+        drop(relay);
+        // After a kill, a paging queue's count can be too low.
+        let rounds = |queue| {
+            iter::repeat_with(move || broker.drain_bodies(queue)).take_while(|it| !it.is_empty())
+        };
+        let left = queues.iter().flat_map(|queue| rounds(queue).flatten());
+        let left: Vec<_> = left.filter_map(|(id, body)| ledger.deliver(id, &body)).collect();
+        let tally = ledger.close(left);
+        let resumed = application.resumptions;
+        eprintln!(
+            "{:?} {queues:?}: {cuts} cuts, {resumed} sessions resumed, {tally}",
+            broker.release
+        );
+        tally
+            .lost
+            .iter()
+            .chain(&tally.doubled)
+            .take(40)
+            .for_each(|&it| eprintln!("{}", ledger.history(it)));
+        assert!(tally.is_clean() && tally.done > 0, "{tally}");
+        tally
+    }
+}
+
+fn ledger_is_clean(release: Release) {
+    use {AckMode::*, Recovery::*};
+    let roles = vec![
+        Role::new("plain", Transactions::None, Durable).consuming(Confirmed, 1 << 20),
+        Role::new("implicit", Transactions::Implicit, All).consuming(Merged, 20_000),
+        Role::new("local", Transactions::Local, Durable).consuming(Merged, 0),
+        Role::new("xa", Transactions::Xa, Durable).consuming(Confirmed, 50_000),
+        // After a restart, Artemis delivers a paged large message that wasn't durable without its body.
+        Role { transient: usize::MAX, ..Role::new("page.ledger", Transactions::None, Durable) },
+    ];
+    let only = env::var("LEDGER_ROLES").ok();
+    let roles = roles
+        .into_iter()
+        .filter(|it| only.as_ref().is_none_or(|only| only.contains(&it.queue)))
+        .collect();
+    let broker = Broker::start(release);
+    let mut run = Run::start(&broker, roles);
+    let cuts = setting("LEDGER_CUTS", 40);
+    let kills = setting("LEDGER_KILLS", cuts.div_ceil(CUTS_BETWEEN_KILLS));
+    for _ in 0..kills {
+        run.cut(cuts.div_ceil(kills + 1));
+        run.kill();
+    }
+    run.cut(cuts.div_ceil(kills + 1));
+    run.finish();
+}
+
+#[test]
+fn the_ledger_is_clean_on_the_newest() {
+    ledger_is_clean(Release::Newest);
+}
+
+#[test]
+fn the_ledger_is_clean_on_the_middle() {
+    ledger_is_clean(Release::Middle);
+}
+
+#[test]
+fn the_ledger_is_clean_on_the_oldest() {
+    ledger_is_clean(Release::Oldest);
+}
