@@ -1,8 +1,11 @@
-//! The client against a scripted broker, on a clock that only the tests move.
+//! The client against a scripted broker and a simulated one, on a clock that only the tests move.
 
+mod application;
 mod calls;
 mod connection;
 mod consuming;
+mod ledger;
 mod script;
 mod sending;
+mod simulation;
 mod uploads;

@@ -179,6 +179,7 @@ impl Script {
         consumer
     }
 
+    #[allow(dead_code)]
     /// Loses the connection, and greets the client on the next.
     pub fn cut(&mut self) {
         self.client.handle_disconnect(self.now);

@@ -173,8 +173,9 @@ impl Agenda {
         let is_xa = is_about_branch(&call.request);
         let out_of_step =
             answer.is_err() && !is_xa && (call.voids || call.verdict != Verdict::AsAnswered);
-        self.awaits_decision &= !is_xa
-            && !(matches!(call.request, Packet::Commit(_)) && call.verdict == Verdict::AsAnswered);
+        let is_commit =
+            matches!((&call.request, call.verdict), (Packet::Commit(_), Verdict::AsAnswered));
+        self.awaits_decision &= !(is_xa || is_commit);
         cx.transaction.handle_answer(&call.request, call.verdict, answer.is_ok());
         let result = call.outcome(answer);
         self.remember(cx, &call.request, &result, consumers);

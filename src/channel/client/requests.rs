@@ -48,13 +48,21 @@ pub(super) struct Requests {
     channel: ChannelId,
     open: VecDeque<Request>,
     wrote_one_way: bool,
+    /// The broker reads nothing after a request to close.
+    wrote_close: bool,
     /// For the oldest request.
     wait: Option<Wait>,
 }
 
 impl Requests {
     pub(super) fn new(channel: ChannelId) -> Self {
-        Self { channel, open: VecDeque::new(), wrote_one_way: false, wait: None }
+        Self {
+            channel,
+            open: VecDeque::new(),
+            wrote_one_way: false,
+            wrote_close: false,
+            wait: None,
+        }
     }
 
     #[inline]
@@ -115,6 +123,10 @@ impl Requests {
         correlation: Option<CorrelationId>,
         purpose: Purpose,
     ) {
+        if self.wrote_close {
+            return;
+        }
+        self.wrote_close = matches!(purpose, Purpose::CloseSession);
         let encoded = packet.encode(self.channel, link.version, &mut link.output);
         encoded
             .expect("what the caller gave has been measured, and the rest exists at any version");

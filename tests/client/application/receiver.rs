@@ -9,14 +9,16 @@ use super::Office;
 pub struct Receiver {
     consumer: Option<Consumer>,
     closing: bool,
+    /// A paused consumer is asked until it has nothing, and again once it is readable.
+    may_ask: bool,
     held: Vec<Receipt>,
     /// The large message that is being read.
     partial: Option<(MessageId, Vec<u8>)>,
 }
 
 impl Receiver {
-    pub fn new(consumer: Consumer) -> Self {
-        Self { consumer: Some(consumer), ..Self::default() }
+    pub fn new(consumer: Consumer, paused: bool) -> Self {
+        Self { consumer: Some(consumer), may_ask: paused, ..Self::default() }
     }
 
     pub fn is(&self, consumer: Consumer) -> bool {
@@ -31,6 +33,15 @@ impl Receiver {
         if let Some(consumer) = self.consumer.filter(|_| !self.closing) {
             self.closing = true;
             office.client.close_consumer(consumer, office.now).unwrap();
+        }
+    }
+
+    pub fn receive(&mut self, office: &mut Office) {
+        if let Some(consumer) = self.consumer.filter(|_| self.may_ask && !self.closing) {
+            match office.client.receive(consumer).unwrap() {
+                Some(event) => self.handle(office, &event),
+                None => self.may_ask = false,
+            }
         }
     }
 
@@ -64,6 +75,7 @@ impl Receiver {
                     self.take(office, id, &body);
                 }
             }
+            Event::Readable(consumer) if self.is(*consumer) => self.may_ask = true,
             Event::Voided(consumer) if self.is(*consumer) => {
                 (self.held, self.partial) = Default::default();
             }

@@ -13,6 +13,8 @@ const CHUNK: usize = Splitter::DEFAULT_CHUNK_SIZE.get();
 
 pub struct Sender {
     pub producer: Producer,
+    /// Like a driver, it asks again only once it has been told that the producer is ready.
+    pub is_waiting: bool,
     upload: Option<Upload>,
 }
 
@@ -25,7 +27,16 @@ struct Upload {
 
 impl Sender {
     pub fn new(producer: Producer) -> Self {
-        Self { producer, upload: None }
+        Self { producer, is_waiting: false, upload: None }
+    }
+
+    pub fn readiness(&mut self, office: &mut Office) -> Readiness {
+        if self.is_waiting {
+            return Readiness::Busy;
+        }
+        let readiness = office.client.poll_ready(self.producer).unwrap();
+        self.is_waiting = readiness == Readiness::Busy;
+        readiness
     }
 
     pub fn send(
@@ -59,7 +70,7 @@ impl Sender {
 
     /// Sends a chunk, if one is wanted.
     pub fn upload(&mut self, office: &mut Office) {
-        if office.client.readiness(self.producer) == Ok(Readiness::WantsChunk) {
+        if self.readiness(office) == Readiness::WantsChunk {
             let upload = self.upload.as_mut().expect("an upload under way");
             let mut rest = &upload.body[upload.given..];
             let chunk = upload.splitter.next_chunk(&mut rest, true).expect("a chunk to come");

@@ -41,13 +41,17 @@ impl Worker {
     }
 
     pub fn is_at_rest(&self) -> bool {
-        self.work.is_none() && self.branch.is_none() && self.receiver.is_empty()
+        self.work.is_none()
+            && self.branch.is_none()
+            && self.receiver.is_empty()
+            && self.senders.iter().all(|sender| !sender.is_waiting)
     }
 
     pub fn act(&mut self, office: &mut Office) {
         if self.senders.is_empty() {
             return;
         }
+        self.receiver.receive(office);
         let is_xa = self.role.session.transactions == Transactions::Xa;
         if is_xa && self.work.is_none() {
             if self.branch.is_none() && !(office.winding_down && self.receiver.is_empty()) {
@@ -94,7 +98,7 @@ impl Worker {
     fn send(&mut self, office: &mut Office) {
         let lane = office.dice.below(self.senders.len());
         self.senders[lane].upload(office);
-        let is_ready = office.client.readiness(self.senders[lane].producer) == Ok(Readiness::Ready);
+        let is_ready = self.senders[lane].readiness(office) == Readiness::Ready;
         let is_full = self.role.consumer.is_some() && self.backlog > MAX_BACKLOG;
         if !is_ready || is_full || office.winding_down {
             return;
@@ -193,6 +197,10 @@ impl Worker {
 
     pub fn handle(&mut self, office: &mut Office, event: &Event) {
         match event {
+            Event::Ready(producer) => {
+                let own = self.senders.iter_mut().filter(|sender| sender.producer == *producer);
+                own.for_each(|sender| sender.is_waiting = false);
+            }
             Event::SessionOpened(session) if *session == self.session => self.set_up(office),
             Event::SessionClosed { session, result } if *session == self.session => {
                 assert!(result.is_ok() || self.role.session.recovery == Recovery::Off, "{event:?}");
@@ -230,11 +238,12 @@ impl Worker {
     }
 
     fn consume(&mut self, office: &mut Office) {
+        let paused = self.role.consumer.as_ref().is_some_and(|it| it.paused);
         if let Some(settings) = self.role.consumer.clone()
             && let Ok(consumer) =
                 office.client.create_consumer(self.session, self.queue(), settings, office.now)
         {
-            self.receiver = Receiver::new(consumer);
+            self.receiver = Receiver::new(consumer, paused);
         }
     }
 }

@@ -40,9 +40,9 @@ impl<'a> Run<'a> {
         Self { broker, queues, socket: Socket::connect(relay.port()), relay, application }
     }
 
-    /// Works until `is_done`, or until nothing has happened for long. Reconnects without a pause.
+    /// Works until `is_done`, and reconnects without a pause. Panics if nothing happens for long.
     fn work(&mut self, mut is_done: impl FnMut(&Self) -> bool) {
-        let mut latest = (self.application.progress, Instant::now());
+        let mut latest = (self.application.progress, Instant::now(), self.relay.connections());
         while !is_done(self) {
             let application = &mut self.application;
             for _ in 0..16 {
@@ -55,10 +55,14 @@ impl<'a> Run<'a> {
             }
             self.socket.exchange(&mut application.office.client);
             if application.progress != latest.0 {
-                latest = (application.progress, Instant::now());
-            } else if latest.1.elapsed() > PATIENCE / 6 {
-                let what = application.unfinished().unwrap_or_default();
-                return application.office.ledger.stall(what);
+                latest = (application.progress, Instant::now(), self.relay.connections());
+            } else if latest.1.elapsed() > PATIENCE / 3 {
+                let sessions = self.broker.manage("broker listAllSessionsAsJSON");
+                let (what, connections) =
+                    (application.unfinished(), self.relay.connections() - latest.2);
+                panic!(
+                    "stalled on {what:?}, with {connections} reconnections since, and {sessions}"
+                );
             }
         }
     }
@@ -66,7 +70,7 @@ impl<'a> Run<'a> {
     fn cut(&mut self, cuts: usize) {
         let (seed, goal) =
             (setting("LEDGER_SEED", 1) + self.relay.cuts(), self.relay.cuts() + cuts);
-        self.relay.wreak_havoc(seed as u64, 600_000);
+        self.relay.wreak_havoc(seed as u64, 800_000);
         self.relay.cut();
         self.work(|run| run.relay.cuts() >= goal);
         self.relay.calm();
@@ -104,13 +108,7 @@ impl<'a> Run<'a> {
             "{:?} {queues:?}: {cuts} cuts, {resumed} sessions resumed, {tally}",
             broker.release
         );
-        tally
-            .lost
-            .iter()
-            .chain(&tally.doubled)
-            .take(40)
-            .for_each(|&it| eprintln!("{}", ledger.history(it)));
-        assert!(tally.is_clean() && tally.done > 0, "{tally}");
+        assert!(tally.is_clean() && tally.done > 0, "{}", ledger.report(&tally));
         tally
     }
 }

@@ -146,6 +146,13 @@ impl Ledger {
         format!("{number}: {size} bytes in {stream}, sent {sent:?}, acknowledged {copies:?}")
     }
 
+    /// The tally, and the histories of the first messages that it finds lost or doubled.
+    pub fn report(&self, tally: &Tally) -> String {
+        let histories =
+            tally.lost.iter().chain(&tally.doubled).take(20).map(|&it| self.history(it));
+        [tally.to_string()].into_iter().chain(histories).collect::<Vec<_>>().join("\n")
+    }
+
     /// How many units have no outcome yet.
     pub fn unsettled(&self) -> usize {
         self.outcomes.iter().filter(|outcome| outcome.is_none()).count()

@@ -105,18 +105,18 @@ impl Relay {
     }
 
     /// Ends each new connection within `reach` bytes, in any way and at any byte, the handshake's
-    /// too. One in 100 falls silent, which only the client's timeouts end.
+    /// too. One in 200 falls silent, which only the client's timeouts end.
     pub fn wreak_havoc(&self, seed: u64, reach: usize) {
         let mut dice = Dice::new(seed);
         self.plan(move || {
             let pause = Duration::from_millis(dice.below(30) as u64);
-            let fault = match dice.below(100) {
+            let fault = match dice.below(200) {
                 0 => Fault::Silence,
-                1..15 => Fault::HalfClose,
-                15..35 => Fault::Linger(pause),
+                1..30 => Fault::HalfClose,
+                30..70 => Fault::Linger(pause),
                 _ => Fault::Cut,
             };
-            let reach = reach / dice.pick(&[1, 1, 1, 4, 4, 16, 256]);
+            let reach = reach / dice.pick(&[1, 4, 4, 8, 8, 16, 32, 256]);
             let mut trap = |direction, fault| Trap { direction, after: dice.below(reach), fault };
             let mut traps =
                 vec![trap(Direction::ToBroker, fault), trap(Direction::ToClient, fault)];
