@@ -17,7 +17,7 @@ use super::{
     letters::{self, Letter},
     post::Post,
 };
-use crate::cursor::{Body, BodyId, Contents, Depot};
+use crate::cursor::{Body, BodyId, Contents, Depot, Message};
 
 #[derive(Default)]
 pub(super) struct Producers {
@@ -55,7 +55,7 @@ impl Producers {
     }
 
     pub(super) fn end_upload(&mut self, session: SessionKey, depot: &mut Depot) {
-        release(self.uploads.remove(&session), depot);
+        self.uploads.remove(&session).into_iter().for_each(|body| depot.bodies().release(body));
     }
 
     pub(super) fn send(
@@ -103,21 +103,22 @@ impl Producers {
             ));
         }
         self.uncommitted_bytes += letter.message.size();
-        letter.message.large_body().into_iter().for_each(|body| depot.bodies().hold(body));
+        // As in Artemis, a transaction fills its addresses as it goes.
+        depot.reserve(&letter.message);
         self.uncommitted.entry(session).or_default().push(letter);
         Ok(())
     }
 
-    /// A session's uncommitted sends, with the large bodies that the caller must release.
-    fn take(&mut self, session: SessionKey) -> (Vec<Letter>, Vec<BodyId>) {
+    /// A session's uncommitted sends, with the messages that the caller must unreserve.
+    fn take(&mut self, session: SessionKey) -> (Vec<Letter>, Vec<Message>) {
         let letters = self.uncommitted.remove(&session).unwrap_or_default();
         self.uncommitted_bytes -= letters.iter().map(|letter| letter.message.size()).sum::<u64>();
-        let bodies = letters.iter().filter_map(|letter| letter.message.large_body()).collect();
-        (letters, bodies)
+        let reserved = letters.iter().map(|letter| letter.message.clone()).collect();
+        (letters, reserved)
     }
 
     pub(super) fn roll_back(&mut self, session: SessionKey, depot: &mut Depot) {
-        release(self.take(session).1, depot);
+        self.take(session).1.iter().for_each(|message| depot.unreserve(message));
     }
 
     pub(super) fn commit(
@@ -128,7 +129,7 @@ impl Producers {
         post: &mut Post,
         clients: &mut Clients,
     ) {
-        let (letters, bodies) = self.take(session);
+        let (letters, reserved) = self.take(session);
         let mut ids = letters.iter().filter_map(|letter| letter.id.as_ref());
         // The refusal says that the first copy is safe, so it has to be by then.
         if ids.clone().any(|id| post.directory.has_seen(id)) {
@@ -144,12 +145,8 @@ impl Producers {
         } else {
             post.submit((session.0, reply), letters, acknowledged, true, clients);
         }
-        release(bodies, &mut post.depot);
+        reserved.iter().for_each(|message| post.depot.unreserve(message));
     }
-}
-
-fn release(bodies: impl IntoIterator<Item = BodyId>, depot: &mut Depot) {
-    bodies.into_iter().for_each(|body| depot.bodies().release(body));
 }
 
 /// A request that awaits no reply still waits for an answer on its queue for replies.

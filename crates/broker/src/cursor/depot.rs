@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use artemis_core_codec::{credit::Granter, types::MessageId};
+use artemis_core_codec::{SimpleString, credit::Granter, types::MessageId};
 
 use super::{
-    Bodies, Limits,
+    Bodies, Limits, Message,
     bodies::Catalogue,
     shelf::{Shelf, Shelves},
 };
@@ -81,6 +81,27 @@ impl Depot {
     /// The bodies of large messages.
     pub fn bodies(&mut self) -> Bodies<'_> {
         Bodies { catalogue: &mut self.catalogue, shelves: &mut self.shelves }
+    }
+
+    /// Counts a message that no cursor has yet, such as an uncommitted one, toward its address's
+    /// limits, and holds its large body.
+    pub fn reserve(&mut self, message: &Message) {
+        let (address, bytes) = self.charge_for(message);
+        // An address that the granter has no room for is refused its next message.
+        let _ = self.granter.add_message(&address, bytes);
+        message.large_body().into_iter().for_each(|body| self.bodies().hold(body));
+    }
+
+    /// Undoes [`reserve`](Self::reserve). If a cursor is to have the message, stage it first.
+    pub fn unreserve(&mut self, message: &Message) {
+        let (address, bytes) = self.charge_for(message);
+        let _ = self.granter.remove_message(&address, bytes);
+        message.large_body().into_iter().for_each(|body| self.bodies().release(body));
+    }
+
+    fn charge_for<'a>(&self, message: &'a Message) -> (SimpleString<&'a [u8]>, u64) {
+        let address = message.contents().headers.address.unwrap_or_default();
+        (address, message.charge(self.limits.of(address.bare_address().as_bytes()).1.policy))
     }
 
     /// Removes what a crash has left of deleted cursors and unfinished uploads. Call it once every

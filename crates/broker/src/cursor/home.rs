@@ -51,7 +51,7 @@ impl Home {
             stored: self.durable && message.is_durable(),
             fits: true,
             deliveries: 0,
-            charge: if self.limits_memory_only() { message.size() } else { message.whole_size() },
+            charge: message.charge(self.policy),
             message,
         }
     }

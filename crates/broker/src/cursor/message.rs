@@ -4,6 +4,7 @@ use std::{fmt, io, sync::Arc};
 
 use artemis_core_codec::{
     ChannelId, Encode, EncodeError, Frame, PacketType, Version,
+    credit::Policy,
     message::{self, Headers},
     packet::{Deliver, DeliverLarge},
     types::{ConsumerId, Payload},
@@ -88,9 +89,9 @@ impl Message {
         self.0.record.len() as u64
     }
 
-    /// Its size with its body, wherever that is.
-    pub(super) fn whole_size(&self) -> u64 {
-        self.0.whole_size
+    /// What it counts for. Only under PAGE do the limits leave out a body that is on disk.
+    pub(super) fn charge(&self, policy: Policy) -> u64 {
+        if policy == Policy::Page { self.size() } else { self.0.whole_size }
     }
 
     pub(super) fn record(&self) -> Bytes {

@@ -9,7 +9,12 @@ use std::{
 
 use redb::{Database, ReadableTable, Table, TableDefinition};
 
-use super::{Change, Key, OpenError, Store, Visitor, damaged, file::EngineFile, folder, pack};
+use super::{
+    Change, Key, OpenError, Store, Visitor, damaged,
+    file::EngineFile,
+    folder, pack,
+    witness::{WITNESS_FILE, Witness},
+};
 
 const PACKS: TableDefinition<'_, u128, &[u8]> = TableDefinition::new("packs");
 /// Holds the [`Totals`], after every list.
@@ -23,6 +28,7 @@ pub struct FileStore {
     database: Option<Database>,
     file: EngineFile,
     totals: Totals,
+    witness: Option<Witness>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +44,12 @@ impl FileStore {
     /// # Errors
     /// If the folder is in use, foreign, of a newer format or damaged. It is left untouched.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
-        folder::open(path.as_ref())
+        let path = path.as_ref();
+        let store = folder::open(path)?;
+        Ok(Self {
+            witness: Some(Witness::open(path).map_err(|error| OpenError::of(path, error))?),
+            ..store
+        })
     }
 
     /// A store in a file without a name in `folder`. It never syncs, and vanishes when dropped.
@@ -50,13 +61,14 @@ impl FileStore {
     }
 
     pub(super) fn create(file: EngineFile) -> io::Result<Self> {
-        let mut store = Self { database: Some(start(&file)?), file, totals: Totals::default() };
+        let mut store =
+            Self { database: Some(start(&file)?), file, totals: Totals::default(), witness: None };
         store.commit(&[])?;
         Ok(store)
     }
 
     /// Writes nothing unless every checksum is right.
-    pub(super) fn verify(file: EngineFile) -> io::Result<Self> {
+    pub(super) fn verify(file: EngineFile, witnessed_commits: u64) -> io::Result<Self> {
         file.hold_writes();
         // The engine asserts on some kinds of damage.
         let checked = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -65,8 +77,14 @@ impl FileStore {
             io::Result::Ok((read_totals(&database)?, database))
         }));
         let (totals, database) = checked.unwrap_or_else(|_| Err(damaged("a page")))?;
+        if totals.commits < witnessed_commits {
+            let reason = format!(
+                "the store has lost its last commit; to go on without it, delete the file `{WITNESS_FILE}`"
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
+        }
         file.release_writes()?;
-        Ok(Self { database: Some(database), file, totals })
+        Ok(Self { database: Some(database), file, totals, witness: None })
     }
 
     fn database(&mut self) -> io::Result<&Database> {
@@ -95,6 +113,7 @@ impl FileStore {
         }
         transaction.commit().map_err(to_io)?;
         self.totals = totals;
+        self.witness.iter_mut().for_each(|witness| witness.write(totals.commits));
         Ok(())
     }
 

@@ -1,4 +1,5 @@
-//! The data folder: a file that names its format, and the engine's file, which is also the lock.
+//! The data folder: a file that names its format, the engine's file, which is also the lock, and a
+//! [witness](super::witness).
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -9,7 +10,7 @@ use std::{
 use redb::{DatabaseError, StorageBackend};
 use thiserror::Error;
 
-use super::{FileStore, file::EngineFile};
+use super::{FileStore, file::EngineFile, witness::Witness};
 
 const FORMAT_FILE: &str = "format";
 const FORMAT_NAME: &str = "artemis-core-broker";
@@ -86,7 +87,7 @@ pub(super) fn open(path: &Path) -> Result<FileStore, OpenError> {
             if file.len().map_err(failed)? == 0 {
                 return Err(damaged(format!("{STORE_FILE} is empty")));
             }
-            FileStore::verify(file).map_err(failed)
+            FileStore::verify(file, Witness::read(path)).map_err(failed)
         }
         Some(FORMAT) => Err(damaged(format!("{STORE_FILE} is missing"))),
         _ if has(STORE_FILE) => {

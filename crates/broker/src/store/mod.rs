@@ -4,6 +4,7 @@ mod engine;
 mod file;
 mod folder;
 mod pack;
+mod witness;
 
 use std::{
     fmt::Debug,

@@ -3,7 +3,7 @@
 //! One client sends to `in`. Another moves messages from there to both `out` and `copy`, a few in a
 //! transaction. A third consumes `out`.
 
-use std::{process::Command, thread, time::Duration};
+use std::{process::Command, sync::mpsc, thread, time::Duration};
 
 use artemis_core_codec::{
     packet::{Acknowledge, Commit, FlowToken, SendMessage},
@@ -12,7 +12,7 @@ use artemis_core_codec::{
 
 use crate::{
     peer::*,
-    programs::{BROKER, ExampleBroker, Running},
+    programs::{BROKER, ExampleBroker, PATIENCE, Running},
 };
 
 const KILLS: usize = 200;
@@ -84,6 +84,7 @@ fn nothing_is_lost_doubled_or_half_done() {
             [false, true, false].map(|transacted| Peer::open(broker.port, transacted));
         mover.consume("in", 0);
         consumer.consume("out", 0);
+        let (committing, commits) = mpsc::channel();
         let (sent, committed, consumed) = thread::scope(|scope| {
             let sent = scope.spawn(|| produce(producer, next));
             let committed = scope.spawn(|| {
@@ -92,12 +93,15 @@ fn nothing_is_lost_doubled_or_half_done() {
                         peer.post(numbered(queue, one.number).with_requires_response(false));
                     }
                     peer.send(Acknowledge::new(taken[4].consumer, taken[4].headers.message_id));
+                    committing.send(()).unwrap();
                     peer.call(Commit::new()).map(drop)
                 })
             });
             let consumed =
                 scope.spawn(|| consume(consumer, 6, |peer, taken| peer.acknowledge(&taken[5])));
-            thread::sleep(Duration::from_micros(random.u64(..40_000)));
+            // Counting commits keeps the load the same on a slow machine.
+            (0..random.usize(..5)).for_each(|_| commits.recv_timeout(PATIENCE).unwrap());
+            thread::sleep(Duration::from_micros(random.u64(..8_000)));
             broker.process.child.kill().unwrap();
             (sent.join().unwrap(), committed.join().unwrap(), consumed.join().unwrap())
         });
@@ -145,5 +149,5 @@ fn nothing_is_lost_doubled_or_half_done() {
         }
     }
     println!("{next} messages and {transactions} transactions; {doubts} kills met a commit");
-    assert!(transactions > 20 && doubts > 10, "the load was too light to show anything");
+    assert!(transactions > KILLS && doubts > 10, "the load was too light to show anything");
 }

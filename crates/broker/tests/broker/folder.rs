@@ -90,6 +90,24 @@ fn a_damaged_folder_is_refused() {
 }
 
 #[test]
+fn damage_to_the_last_commit_before_a_crash_is_not_taken_for_the_crash() {
+    let folder = tempfile::tempdir().unwrap();
+    let broker = ExampleBroker::run(Command::new(&*BROKER).arg("--data-dir").arg(folder.path()));
+    let mut peer = Peer::with_queues(broker.port, &["q"]);
+    peer.put(message("q", 7_000, 100)).unwrap();
+    drop(broker);
+
+    let mut store = fs::read(folder.path().join("store.redb")).unwrap();
+    let in_message = store.windows(10).position(|window| window == b"7000;7000;").unwrap();
+    store[in_message] = b'8';
+    fs::write(folder.path().join("store.redb"), store).unwrap();
+    assert!(refusal(&folder).to_string().contains("has lost its last commit"));
+
+    fs::remove_file(folder.path().join("commits")).unwrap();
+    assert_eq!(Peer::open(Broker::persistent(&folder).unwrap().port(), false).depth("q"), Some(0));
+}
+
+#[test]
 fn a_folder_whose_creation_was_cut_short_is_started_again() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["store.new", "format", ".DS_Store"] {

@@ -157,3 +157,24 @@ fn uncommitted_and_scheduled_messages_cannot_take_all_memory() {
     };
     assert_eq!([0, 1, 2, 3].map(|number| plain.put(later(number))), outcomes);
 }
+
+#[test]
+fn a_transaction_fills_its_address_as_it_goes() {
+    for policy in [Policy::Fail, Policy::Block] {
+        let small = AddressSettings::new().with_policy(policy).with_max_messages(Some(2));
+        let broker = Settings::temporary().with_address_defaults(small).start().unwrap();
+        let (mut other, mut transacted) =
+            (Peer::with_queues(broker.port(), &["q"]), Peer::open(broker.port(), true));
+        let outcomes = [0, 1, 2].map(|number| transacted.put(message("q", number, 10)).is_ok());
+        assert_eq!(outcomes, [true, true, policy == Policy::Block]);
+        other.send(CreditRequest::new(1, "q".into()));
+        other.send(QueueQuery::new("q".into()));
+        assert!(!matches!(other.next(), Some(Packet::CreditGrant(_))));
+
+        transacted.call(Rollback::new()).unwrap();
+        assert!(
+            transacted.put(message("q", 3, 10)).is_ok() && transacted.call(Commit::new()).is_ok()
+        );
+        assert_eq!(Peer::open(broker.port(), false).drain_numbers("q"), [3]);
+    }
+}
