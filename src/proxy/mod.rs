@@ -66,6 +66,10 @@ use crate::{
     types::Connector,
 };
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/proxy.md")]
+struct Manual;
+
 /// What your proxy does to the packets of one connection.
 ///
 /// Change any field but those that count: credits, command ids, and the ids of channels and

@@ -116,7 +116,9 @@ fn ipv6_reads_the_same() {
 #[test]
 fn the_port_selects_the_traffic() {
     let capture = testdata("captures/fail-drained.pcapng");
-    decode(&capture).finds_nothing("no TCP data on port 61616").finds_nothing("give --port");
+    decode(&capture)
+        .finds_nothing("no TCP data on port 61616")
+        .finds_nothing("give --port 61617\n");
     let row = inspect("credits --json --port 5445,61617", &[&capture]).clean().only_row();
     assert_eq!(row["broker"], "[::1]:61617");
 }
@@ -351,7 +353,8 @@ fn gzip_reads_the_same_and_yields_what_it_has_when_cut_off() {
     assert_eq!(inspect("decode --json --hex", &[&dump]), original());
 
     let packed = gzip(&capture);
-    let some = decode(&packed[..packed.len() / 2]).says("cannot read a (gzip) past byte").packets();
+    let cut = decode(&packed[..packed.len() / 2]).says("cannot read a (gzip) past byte");
+    let some = cut.says("it is cut off or damaged").packets();
     assert!(some.len() > 20 && original().packets().starts_with(&some));
 }
 
@@ -365,4 +368,16 @@ fn an_empty_capture_is_put_down_first_to_silence_and_then_to_the_port() {
     inspect("consumers", &[&Script::flowing().pcap()]).finds_nothing("no consumer was found");
     inspect("credits --address b", &[&Script::flowing().pcap()])
         .finds_nothing("for that --address");
+}
+
+#[test]
+fn a_capture_in_an_archive_is_not_taken_for_a_raw_stream() {
+    let capture = testdata("captures/normal.pcap");
+    let mut tar = [&[0; 512][..], &capture].concat();
+    tar[..9].copy_from_slice(b"core.pcap");
+    tar[257..262].copy_from_slice(b"ustar");
+    for archive in [gzip(&tar), tar, [b"PK\x03\x04", &capture[..]].concat()] {
+        assert_eq!(decode(&archive).says("is an archive; unpack it").out, "");
+    }
+    decode(&gzip(&gzip(&capture))).says("gzip -dc");
 }

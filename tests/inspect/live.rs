@@ -45,10 +45,11 @@ fn a_stall_is_reported_by_the_clock_and_so_is_its_end() {
     assert!(stall.contains("a: the broker is withholding") && !stall.contains("unless"), "{stall}");
 
     write(&mut tool, &script.wait(3000).broker(&grant(1000, "a")).segments.pop().unwrap().record());
-    assert!(out.next().unwrap().contains("waited for 3.00 s; that stall is over"));
+    let end = out.next().unwrap();
+    assert!(end.contains("(no longer): a request waited for 3.00 s; that stall is over"), "{end}");
     press_ctrl_c(tool).clean();
     assert!(
-        out.any(|line| line.starts_with("10  ") && line.ends_with("the broker is withholding"))
+        out.any(|line| line.starts_with("10  ") && line.ends_with("is withholding (no longer)"))
     );
 }
 

@@ -1,5 +1,6 @@
 //! Runs artemis-inspect as a user would.
 
+mod advice;
 mod captures;
 mod consumers;
 mod hangs;

@@ -93,8 +93,11 @@ fn conclude(
     let no_traffic = reading.err().map(anyhow::Error::downcast::<NoTraffic>).transpose()?;
     let status = status?;
     if let Some(no_traffic) = no_traffic {
-        let port = "If the broker listens on another port, give --port.";
-        terminal::complain(&format_args!("{no_traffic}. {SILENCE} {port}"));
+        let hint = match &no_traffic.other_ports {
+            Some(ports) => format!("It has core connections elsewhere: give --port {ports}"),
+            None => format!("{SILENCE} If the broker listens on another port, give --port."),
+        };
+        terminal::complain(&format_args!("{no_traffic}. {hint}"));
     } else if status == Status::NothingFound {
         let filter = if common.filters_addresses() { " for that --address" } else { "" };
         terminal::complain(&format_args!("no {subject} was found{filter}. {SILENCE}"));

@@ -4,7 +4,7 @@ use super::consumer::{Consumer, Credit, DISCONNECTED, NEVER_CREATED, Pace};
 use crate::{
     read::{Side, Time},
     show::{count, duration},
-    survey::{Evidence, Finding, Omission, Verdict, Wait},
+    survey::{Advice, Evidence, Finding, Omission, Verdict, Wait},
 };
 
 /// A pause breaks a rhythm once it is this many times the mean interval, and this long.
@@ -62,7 +62,9 @@ impl Case<'_> {
 
     /// The time without credit that it was left in.
     pub fn starvation(&self) -> Option<Wait> {
-        matches!(self.credit(), Credit::Bytes(..=0)).then(|| self.wait(self.consumer.starved_since))
+        let exists = !matches!(self.consumer.closed, Some((NEVER_CREATED, _)));
+        (exists && matches!(self.credit(), Credit::Bytes(..=0)))
+            .then(|| self.wait(self.consumer.starved_since))
     }
 
     /// All its time without credit.
@@ -202,12 +204,16 @@ impl Case<'_> {
         }
         let last = self.consumer.last_delivery.map_or(self.consumer.first_time, |last| last.time);
         let wait = self.wait(last);
-        let held = match self.unacknowledged() {
-            Some(held @ 1..) => format!("; it holds {} unacknowledged", count(held, "message")),
-            _ => String::new(),
+        // A stuck client keeps some credit if the queue has less than a window for it.
+        let (held, advice) = match self.unacknowledged() {
+            Some(held @ 1..) => {
+                (format!("; it holds {} unacknowledged", count(held, "message")), Advice::Holding)
+            }
+            _ => (String::new(), Advice::Idle),
         };
         let reason = format!("it has credit, but nothing was delivered {wait}{held}");
-        Some(Finding::new(Verdict::Idle, wait.is_stall || !wait.is_going_on(), reason))
+        let finding = Finding::new(Verdict::Idle, wait.is_stall || !wait.is_going_on(), reason);
+        Some(Finding { advice: Some(advice), ..finding })
     }
 
     fn flowing(&self) -> Finding {

@@ -6,7 +6,7 @@ use super::account::Account;
 use crate::{
     read::Side,
     show::{count, duration},
-    survey::{Evidence, Finding, Omission, Verdict},
+    survey::{Advice, Evidence, Finding, Omission, Verdict},
 };
 
 /// A hang that is certain comes first, since that is how the conversation was left. Then come
@@ -28,7 +28,10 @@ pub fn judge(account: &Account, evidence: &Evidence<'_>) -> Finding {
         .unwrap_or_else(|| {
             let slowest = Some(evidence.session.calls.longest_wait);
             let slow = slowest.filter(|&wait| wait >= evidence.stall);
-            Finding::flowing(slow.map(|wait| format!("the slowest reply took {}", duration(wait))))
+            let remark = slow.map(|wait| format!("the slowest reply took {}", duration(wait)));
+            let is_unconfirmed = !account.has_accepted_send && !evidence.session.calls.has_commit;
+            let advice = is_unconfirmed.then_some(Advice::Unconfirmed);
+            Finding { advice, ..Finding::flowing(remark) }
         })
 }
 
@@ -76,14 +79,17 @@ fn refused(account: &Account, evidence: &Evidence<'_>) -> Option<Finding> {
         format!("{requests} for {} bytes in all got a refusal", account.refused)
     });
     let reasons: Vec<_> = requests.into_iter().chain(exception.map(ToString::to_string)).collect();
-    (!reasons.is_empty()).then(|| Finding::certain(Verdict::Refused, reasons.join(", and ")))
+    let advice = (account.refusals > 0).then_some(Advice::NoRoom);
+    (!reasons.is_empty())
+        .then(|| Finding { advice, ..Finding::certain(Verdict::Refused, reasons.join(", and ")) })
 }
 
 fn past_stall(account: &Account, evidence: &Evidence<'_>, next: Option<&str>) -> Option<Finding> {
     let wait = account.longest_wait.filter(|&wait| wait >= evidence.stall)?;
     let then = next.map_or("that stall is over".into(), |next| format!("later, {next}"));
     let reason = format!("a request waited for {}; {then}", duration(wait));
-    Some(Finding { is_moving: true, ..Finding::certain(Verdict::Withholding, reason) })
+    let is_over = next.is_none();
+    Some(Finding { is_moving: true, is_over, ..Finding::certain(Verdict::Withholding, reason) })
 }
 
 fn overdrawn(account: &Account, evidence: &Evidence<'_>) -> Option<Finding> {

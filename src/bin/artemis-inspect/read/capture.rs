@@ -67,7 +67,10 @@ pub fn read(
                     })?;
                 }
                 if reader.refill().is_err() {
-                    bail!("cannot read {name} past byte {}", reader.consumed());
+                    bail!(
+                        "cannot read {name} past byte {}: it is cut off or damaged",
+                        reader.consumed()
+                    );
                 }
             }
             Err(PcapError::Eof) => return Ok(()),
@@ -119,6 +122,7 @@ impl Warnings {
                 }
                 connections.add(&segment, record.time, observer)?;
             }
+            Ok(Some(segment)) => connections.pass_over(&segment),
             Err(unknown) if !std::mem::replace(&mut self.link_type, true) => {
                 observer.trouble(None, &format_args!("{name}: {unknown}"))?;
             }

@@ -3,6 +3,7 @@
 use std::io::{Cursor, Read};
 
 use anyhow::{Context, Result, bail, ensure};
+use artemis_core_codec::PREAMBLE;
 
 use super::{Observer, Pipe, Settings, capture, raw, tcp::Connections};
 
@@ -42,9 +43,33 @@ impl Input {
             [b'B', b'Z', b'h', ..] => "bzip2",
             [0x28, 0xb5, 0x2f, 0xfd, ..] => "zstd",
             [0xfd, b'7', b'z', b'X', ..] => "xz",
-            head => return Ok(capture::has_magic(head)),
+            [0x04, 0x22, 0x4d, 0x18, ..] => "lz4",
+            // One layer is off already.
+            [0x1f, 0x8b, ..] => "gzip",
+            head if capture::has_magic(head) => return Ok(true),
+            _ => {
+                ensure!(
+                    !self.is_archive()?,
+                    "{} is an archive; unpack it, and give the capture in it",
+                    self.name
+                );
+                return Ok(false);
+            }
         };
         bail!("{} is compressed; pipe it through `{tool} -dc`, and give - as the file", self.name)
+    }
+
+    fn is_archive(&mut self) -> Result<bool> {
+        const TAR_MAGIC: &[u8] = b"ustar";
+        const TAR_MAGIC_AT: usize = 257;
+
+        Ok(match self.peek(4)? {
+            [b'P', b'K', 3, 4, ..] | [b'7', b'z', 0xbc, 0xaf, ..] => true,
+            // A tar file starts with a name. A stream's own start is never held up for more bytes.
+            head if head.starts_with(&[0]) || head.starts_with(&PREAMBLE[..4]) => false,
+            _ => (self.peek(TAR_MAGIC_AT + TAR_MAGIC.len())?.get(TAR_MAGIC_AT..))
+                .is_some_and(|rest| rest.starts_with(TAR_MAGIC)),
+        })
     }
 }
 

@@ -1,7 +1,8 @@
 //! Sorts segments into connections, and bounds the memory that they take together.
 
-use std::io;
+use std::{collections::BTreeSet, io};
 
+use artemis_core_codec::PREAMBLE;
 use hashlink::LinkedHashMap;
 
 use super::{
@@ -12,11 +13,16 @@ use super::{
 const MAX_CONNECTIONS: usize = 10_000;
 /// For unfinished frames and segments out of order, over all connections.
 const MAX_BUFFERED: usize = 16 << 20;
+const MAX_OTHER_PORTS: usize = 16;
 
 /// The captures could be read, but hold nothing for these ports.
 #[derive(Debug, thiserror::Error)]
-#[error("the capture has no TCP data on port {0}")]
-pub struct NoTraffic(String);
+#[error("the capture has no TCP data on port {ports}")]
+pub struct NoTraffic {
+    ports: String,
+    /// Where core connections were opened instead, as `--port` takes them.
+    pub other_ports: Option<String>,
+}
 
 pub struct Connections<'a> {
     settings: &'a Settings,
@@ -29,12 +35,21 @@ pub struct Connections<'a> {
     /// How much longer a live capture is known to have run, without a packet.
     silence: Time,
     has_traffic: bool,
+    other_ports: BTreeSet<u16>,
 }
 
 impl<'a> Connections<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        let flows = LinkedHashMap::new();
-        Self { settings, flows, opened: 0, buffered: 0, now: None, silence: 0, has_traffic: false }
+        Self {
+            settings,
+            flows: LinkedHashMap::new(),
+            opened: 0,
+            buffered: 0,
+            now: None,
+            silence: 0,
+            has_traffic: false,
+            other_ports: BTreeSet::new(),
+        }
     }
 
     /// Connections carry on into the next file, as tcpdump -C writes them, unless time goes back.
@@ -76,6 +91,13 @@ impl<'a> Connections<'a> {
 
     pub fn wants(&self, segment: &Segment<'_>) -> bool {
         [segment.source, segment.destination].iter().any(|end| self.is_broker(end.port()))
+    }
+
+    /// Of a segment that is not wanted, notes only whether it opens a core connection.
+    pub fn pass_over(&mut self, segment: &Segment<'_>) {
+        if segment.payload.starts_with(PREAMBLE) && self.other_ports.len() < MAX_OTHER_PORTS {
+            self.other_ports.insert(segment.destination.port());
+        }
     }
 
     fn is_broker(&self, port: u16) -> bool {
@@ -176,7 +198,12 @@ impl<'a> Connections<'a> {
     }
 
     pub fn expect_traffic(&self) -> Result<(), NoTraffic> {
+        if self.has_traffic {
+            return Ok(());
+        }
         let ports: Vec<_> = self.settings.ports.iter().map(u16::to_string).collect();
-        if self.has_traffic { Ok(()) } else { Err(NoTraffic(ports.join(" or "))) }
+        let others: Vec<_> = self.other_ports.iter().map(u16::to_string).collect();
+        let other_ports = (!others.is_empty()).then(|| others.join(","));
+        Err(NoTraffic { ports: ports.join(" or "), other_ports })
     }
 }

@@ -62,6 +62,8 @@ pub struct Calls {
     /// The broker has dealt with the client's stream up to here.
     pub answered_up_to: u64,
     pub longest_wait: Time,
+    /// Whether a commit has had its reply.
+    pub has_commit: bool,
 }
 
 impl Calls {
@@ -100,6 +102,8 @@ impl Calls {
             self.waiting.pop_front();
         }
         self.answered_up_to = call.sent.offset;
+        self.has_commit |=
+            matches!(call.kind, PacketType::SESS_COMMIT | PacketType::SESS_XA_COMMIT);
         if let Some((since, now)) = call.sent.time.zip(now) {
             self.longest_wait = self.longest_wait.max(now.saturating_sub(since));
         }

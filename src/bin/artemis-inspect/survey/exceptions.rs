@@ -5,7 +5,7 @@ use std::fmt;
 use artemis_core_codec::{DecodeError, Frame, Packet, PacketType, Version, types::ExceptionCode};
 use serde::Serialize;
 
-use super::{Call, Failure, Room};
+use super::{Advice, Call, Failure, Room};
 use crate::{fields, show};
 
 const MAX_MESSAGE_CHARACTERS: usize = 500;
@@ -56,6 +56,16 @@ impl Exception {
 
     pub fn answers(&self, kind: PacketType) -> bool {
         self.reply_to == kind.name()
+    }
+
+    /// Other errors explain themselves.
+    pub fn advice(&self) -> Option<Advice> {
+        match ExceptionCode(self.code) {
+            ExceptionCode::SECURITY_EXCEPTION => Some(Advice::Forbidden),
+            // A full disk gives the second.
+            ExceptionCode::ADDRESS_FULL | ExceptionCode::IO_ERROR => Some(Advice::NoRoom),
+            _ => None,
+        }
     }
 
     fn weight(&self) -> usize {

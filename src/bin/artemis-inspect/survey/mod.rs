@@ -1,5 +1,6 @@
 //! What `credits` and `consumers` share: following sessions and their calls, and printing verdicts.
 
+mod advice;
 mod book;
 mod calls;
 mod evidence;
@@ -17,6 +18,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
 pub use self::{
+    advice::Advice,
     book::{Book, Entry, Failure, Omission, Opening, Row},
     calls::{Call, Mark},
     evidence::{Evidence, Wait},

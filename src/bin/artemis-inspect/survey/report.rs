@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 use tabwriter::TabWriter;
 
-use super::{Book, Evidence, Finding, Row, Verdict};
+use super::{Advice, Book, Evidence, Exception, Finding, Row};
 use crate::{
     read::{Connection, Time},
     show,
@@ -35,7 +35,8 @@ pub struct Report {
     out: BufWriter<Terminal>,
     form: Form,
     table: Option<Table>,
-    verdicts: BTreeSet<Verdict>,
+    advice: BTreeSet<Advice>,
+    has_rows: bool,
     has_text: bool,
     has_times: bool,
     has_presumed: bool,
@@ -54,7 +55,8 @@ impl Report {
             terminal,
             form,
             table: None,
-            verdicts: BTreeSet::new(),
+            advice: BTreeSet::new(),
+            has_rows: false,
             has_text: false,
             has_times: false,
             has_presumed: false,
@@ -62,12 +64,12 @@ impl Report {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.verdicts.is_empty()
+        !self.has_rows
     }
 
     pub fn row<R: Row>(&mut self, row: &R, evidence: &Evidence<'_>) -> io::Result<()> {
         let finding = row.judge(evidence);
-        self.verdicts.insert(finding.verdict);
+        self.has_rows = true;
         match self.form {
             Form::Json => return show::json_line(&mut self.out, &json(row, evidence, &finding)),
             Form::Remarks if finding.verdict.is_fault() => {
@@ -89,21 +91,19 @@ impl Report {
             self.start_table::<R>(evidence)?;
         }
         let cells: Vec<_> = row.cells(evidence, &finding).iter().map(|cell| tamed(cell)).collect();
-        let presumed = if finding.is_presumed() { " (presumably)" } else { "" };
         let partial = if evidence.is_complete { "" } else { " (from part of the session)" };
-        let (channel, verdict) = (evidence.channel, finding.verdict.text());
+        let (channel, verdict) = (evidence.channel, finding.text());
 
         let reason = reason(&finding);
         let exceptions = row.exceptions().iter().chain(evidence.exceptions());
+        self.advice.extend(exceptions.clone().filter_map(Exception::advice).chain(finding.advice));
         let others = (exceptions.map(ToString::to_string))
             .filter(|words| reason.as_ref().is_none_or(|reason| !reason.contains(words)));
         let name = tamed(&row.name());
         let note =
             |words: String| format!("Session {channel}, {name}: {}.", show::harmless(&words));
         if let Some(table) = &mut self.table {
-            table
-                .rows
-                .push(format!("{channel}\t{}\t{verdict}{presumed}{partial}", cells.join("\t")));
+            table.rows.push(format!("{channel}\t{}\t{verdict}{partial}", cells.join("\t")));
             table.notes.extend(reason.clone().into_iter().chain(others).map(note));
         }
         Ok(())
@@ -184,9 +184,9 @@ impl Report {
                  that, read the capture live: tcpdump -U -w - ... | artemis-inspect ... -"
             )?;
         }
-        for verdict in self.verdicts.iter().filter(|verdict| !verdict.checks().is_empty()) {
-            writeln!(self.out, "\nThe wire carries no cause. Where {}, check:", verdict.text())?;
-            verdict.checks().iter().try_for_each(|check| writeln!(self.out, "  - {check}"))?;
+        for advice in &self.advice {
+            writeln!(self.out, "\nWhere {}, check:", advice.case())?;
+            advice.checks().iter().try_for_each(|check| writeln!(self.out, "  - {check}"))?;
         }
         self.flush()
     }
@@ -200,7 +200,7 @@ fn summary(row: &impl Row, evidence: &Evidence<'_>, finding: &Finding) -> String
     let (number, channel, name) =
         (evidence.connection.number, evidence.channel, tamed(&row.name()));
     let why = reason(finding).map_or(String::new(), |why| format!(": {}", show::harmless(&why)));
-    format!("connection {number}, session {channel}, {name}: {}{why}.", finding.verdict.text())
+    format!("connection {number}, session {channel}, {name}: {}{why}.", finding.text())
 }
 
 fn reason(finding: &Finding) -> Option<String> {

@@ -1,8 +1,10 @@
-//! The verdicts, and what to check for each.
+//! The verdicts.
 
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+use super::Advice;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Flowing,
@@ -35,45 +37,15 @@ impl Verdict {
         !matches!(self, Self::Flowing | Self::Idle | Self::Unknown)
     }
 
-    pub fn checks(self) -> &'static [&'static str] {
+    /// What to check, where the verdict alone says so.
+    fn advice(self) -> Option<Advice> {
         match self {
-            Self::Withholding => &[
-                "the address's size against max-size-bytes and max-size-messages, if its address-full-policy is BLOCK (log: AMQ222183)",
-                "the size of all addresses against global-max-size and global-max-messages",
-                "the disk against max-disk-usage and min-disk-free, whatever the address's policy (log: AMQ222210, AMQ222212)",
-                "whether the address's queues have consumers, and whether those acknowledge",
-                "whether the broker itself was paused or overloaded",
-            ],
-            Self::Refused => &[
-                "the address's size against max-size-bytes and max-size-messages, if its address-full-policy is FAIL",
-                "the size of all addresses against global-max-size and global-max-messages",
-                "the disk against max-disk-usage and min-disk-free, if disk-full-policy is FAIL",
-                "whether an operator has blocked the address",
-                "whether messages were lost: a send that asks for no reply gets no error",
-            ],
-            Self::Unanswered => &[
-                "whether the broker is paused, collecting garbage or down",
-                "whether its backup is frozen or cut off: a reply waits for replication",
-                "whether its journal's disk or database has stalled",
-                "the network between the client and the broker",
-                "whether the messages arrived, before sending them again",
-            ],
-            Self::WithoutCredit => &[
-                "producerWindowSize at the client: -1 turns flow control off, and then BLOCK can't hold it back",
-                "whether the client is a bridge, which overdraws by design",
-            ],
-            Self::OutOfCredit => &[
-                "a thread dump of the client: is its listener stuck or slow, or does nobody call receive?",
-                "consumerWindowSize at the client: no other consumer gets what this one holds, and 0 holds nothing back",
-                "ackBatchSize and the client's transactions, which delay acknowledgements",
-            ],
-            Self::Stopped => &["whether the client calls start() on its connection or session"],
-            Self::Idle => &[
-                "whether the queue has messages, and whether other consumers hold them",
-                "the consumer's filter and priority, and whether the queue is exclusive or has message groups",
-                "whether the queue is paused, or the broker itself",
-            ],
-            Self::Flowing | Self::Unknown => &[],
+            Self::Withholding => Some(Advice::Withholding),
+            Self::Unanswered => Some(Advice::Unanswered),
+            Self::WithoutCredit => Some(Advice::WithoutCredit),
+            Self::OutOfCredit => Some(Advice::OutOfCredit),
+            Self::Stopped => Some(Advice::Stopped),
+            Self::Flowing | Self::Refused | Self::Idle | Self::Unknown => None,
         }
     }
 }
@@ -84,12 +56,16 @@ pub struct Finding {
     pub is_certain: bool,
     /// Whether messages move in spite of the fault, or do so again.
     pub is_moving: bool,
+    /// Whether the fault has ended.
+    pub is_over: bool,
     pub reason: Option<String>,
+    pub advice: Option<Advice>,
 }
 
 impl Finding {
     pub fn new(verdict: Verdict, is_certain: bool, reason: impl Into<String>) -> Self {
-        Self { verdict, is_certain, is_moving: false, reason: Some(reason.into()) }
+        let (reason, advice) = (Some(reason.into()), verdict.advice());
+        Self { verdict, is_certain, is_moving: false, is_over: false, reason, advice }
     }
 
     pub fn certain(verdict: Verdict, reason: impl Into<String>) -> Self {
@@ -97,11 +73,18 @@ impl Finding {
     }
 
     pub fn flowing(remark: Option<String>) -> Self {
-        Self { verdict: Verdict::Flowing, is_certain: true, is_moving: true, reason: remark }
+        Self { is_moving: true, reason: remark, ..Self::certain(Verdict::Flowing, "") }
     }
 
     pub fn unknown(reason: impl Into<String>) -> Self {
         Self::new(Verdict::Unknown, false, reason)
+    }
+
+    /// The verdict in words, and how far it holds.
+    pub fn text(&self) -> String {
+        let presumed = if self.is_presumed() { " (presumably)" } else { "" };
+        let over = if self.is_over { " (no longer)" } else { "" };
+        format!("{}{presumed}{over}", self.verdict.text())
     }
 
     /// Whether the verdict rests on the capture having run on in silence.
