@@ -1,7 +1,7 @@
 //! What the tables say to check fits the cause.
 
 use artemis_core_codec::{
-    packet::{Commit, CreateConsumer, CreditRefusal},
+    packet::{Commit, CreateConsumer, CreditRefusal, SlowConsumerKill},
     types::{ConsumerId, ExceptionCode},
 };
 
@@ -60,4 +60,12 @@ fn sends_that_nothing_confirms_may_not_have_arrived() {
         script.client(&request(1000, "a")).broker(&grant(1000, "a"));
         assert_eq!(advice("credits", script.client(&call).broker(&reply())), "");
     }
+}
+
+#[test]
+fn a_slow_consumer_that_was_killed_is_told_why() {
+    let mut script = receiving(1 << 20);
+    script.broker(&deliver(1, 0)).broker(&frame_on(1, SlowConsumerKill::new())).hang_up();
+    assert_says(&script.row("consumers"), "unknown?", "a consumer on it was too slow");
+    assert!(advice("consumers", &script).contains("slow-consumer-threshold"));
 }

@@ -173,13 +173,13 @@ impl Case<'_> {
         if let Some(wait) = self.evidence.not_reading(Side::Client).filter(|_| !self.is_closed()) {
             return Some(format!("the client left its socket unread {wait}, as a frozen one does"));
         }
+        if let Some(dropped) = self.evidence.dropped().filter(|_| !self.is_closed()) {
+            return Some(dropped.into());
+        }
         let has_arrived = |last| self.evidence.has_arrived(Side::Broker, last);
         let is_started =
             self.evidence.session.started.is_some() || self.consumer.deliveries.count > 0;
         let reason = match self.credit() {
-            _ if self.evidence.is_dropped() && !self.is_closed() => {
-                "the broker closed the connection"
-            }
             _ if self.is_at_work() => return None,
             Credit::Unknown => {
                 "part of its traffic is not in the input, so its credit is not known"

@@ -115,12 +115,11 @@ fn doubt(account: &Account, evidence: &Evidence<'_>) -> Option<String> {
     // A session that is being closed has done its work.
     let call = evidence.oldest_call().filter(|call| call.kind != PacketType::SESS_CLOSE);
 
-    let reason = match evidence.missing_side() {
-        Some(missing) => missing,
+    let reason = match evidence.missing_side().or(evidence.dropped()) {
+        Some(reason) => reason,
         None if evidence.blemishes.has_bad_frames && (request.is_some() || call.is_some()) => {
             "a request has no answer, but a bad frame may have been one"
         }
-        None if evidence.is_dropped() => "the broker closed the connection",
         None if evidence.blemishes.omissions.contains(&Omission::SendVersion) => {
             "its sends can't be read without --protocol-version"
         }

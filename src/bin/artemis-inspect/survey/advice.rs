@@ -12,6 +12,7 @@ pub enum Advice {
     Stopped,
     Holding,
     Idle,
+    Killed,
 }
 
 impl Advice {
@@ -28,6 +29,7 @@ impl Advice {
             Self::Stopped => "the session is stopped",
             Self::Holding => "the consumer is idle and holds messages",
             Self::Idle => "the consumer is idle",
+            Self::Killed => "the broker cut off a slow consumer",
         }
     }
 
@@ -74,6 +76,9 @@ impl Advice {
                 "a thread dump of the client: is its listener stuck or slow, or does nobody call receive?",
                 "ackBatchSize and the client's transactions, which delay acknowledgements",
                 "whether the queue has any messages but those that its consumers hold",
+            ],
+            Self::Killed => &[
+                "the consumer's rate against slow-consumer-threshold, since slow-consumer-policy is KILL (log: AMQ221048)",
             ],
             Self::Forbidden => &[
                 "the user's roles against the security-setting that matches the address: only the closest match counts",

@@ -18,6 +18,8 @@ use crate::{
 #[derive(Default)]
 pub struct Blemishes {
     pub has_reattached: bool,
+    /// Whether the broker said that it cuts the connection because of a slow consumer.
+    pub is_killed: bool,
     pub has_bad_frames: bool,
     pub omissions: Vec<Omission>,
 }
@@ -94,9 +96,16 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// Whether the broker closed the connection under the session.
-    pub fn is_dropped(&self) -> bool {
-        self.session.closed.is_none() && matches!(self.connection.closed, Some((Side::Broker, _)))
+    /// What the broker did, if it closed the connection under the session.
+    pub fn dropped(&self) -> Option<&'static str> {
+        let what = match self.connection.closed {
+            _ if self.blemishes.is_killed => {
+                "the broker cut the connection because a consumer on it was too slow"
+            }
+            Some((Side::Broker, _)) => "the broker closed the connection",
+            _ => return None,
+        };
+        self.session.closed.is_none().then_some(what)
     }
 
     /// Whether the other host has the packet that `sender` sent at `mark`.
@@ -150,7 +159,7 @@ impl<'a> Evidence<'a> {
         let wait = self.connection_wait(call.sent.time);
         let has_arrived = self.has_arrived(Side::Client, call.sent);
 
-        let is_certain = wait.is_stall || self.is_dropped() && call.is_send_or_commit();
+        let is_certain = wait.is_stall || self.dropped().is_some() && call.is_send_or_commit();
         let network = if has_arrived { "" } else { "; the broker's host hasn't acknowledged it" };
         (is_certain || wait.is_going_on() && has_arrived)
             .then(|| (is_certain, format!("{} had no reply {wait}{network}", call.name())))

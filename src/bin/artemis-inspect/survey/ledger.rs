@@ -118,6 +118,10 @@ impl<B: Book> Ledger<B> {
         let kind = frame.packet_type();
         match kind {
             PacketType::PING => return Ok(Event::None),
+            PacketType::DISCONNECT_CONSUMER_KILL => {
+                self.blemishes.is_killed = true;
+                return Ok(Event::None);
+            }
             _ if place.side == Side::Broker => {
                 let exception = Exception::in_reply(frame, self.greeting.take())?;
                 let exception = exception.filter(|exception| !exception.is_routine());

@@ -97,6 +97,7 @@ impl Report {
         let reason = reason(&finding);
         let exceptions = row.exceptions().iter().chain(evidence.exceptions());
         self.advice.extend(exceptions.clone().filter_map(Exception::advice).chain(finding.advice));
+        self.advice.extend(evidence.blemishes.is_killed.then_some(Advice::Killed));
         let others = (exceptions.map(ToString::to_string))
             .filter(|words| reason.as_ref().is_none_or(|reason| !reason.contains(words)));
         let name = tamed(&row.name());
