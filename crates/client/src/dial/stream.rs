@@ -19,6 +19,15 @@ pub(crate) enum Stream {
     Tls(Box<TlsStream<TcpStream>>),
 }
 
+impl Stream {
+    pub(crate) fn socket(&self) -> &TcpStream {
+        match self {
+            Self::Plain(socket) => socket,
+            Self::Tls(stream) => stream.get_ref().0,
+        }
+    }
+}
+
 macro_rules! forward {
     ($stream:ident.$method:ident($($argument:ident),*)) => {
         match $stream.get_mut() {

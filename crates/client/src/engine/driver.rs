@@ -6,7 +6,7 @@ use std::{
     pin::{Pin, pin},
     sync::{Arc, Mutex},
     task::{Context, Poll},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use artemis_core_codec::channel::client::{
@@ -17,15 +17,13 @@ use tokio::{
     time::{Sleep, sleep_until},
 };
 
-use super::{Engine, Inner, Parked, Session, State, outcome};
+use super::{Engine, Inner, Pacing, Session, State, outcome, watermark::Watermark};
 use crate::{
     Error, Result, Settings, Status,
     dial::{Dialled, Dialler, Stream},
 };
 
 const READ_BUFFER_SIZE: usize = 128 << 10;
-/// How long acknowledgements that nobody awaits may gather while they keep coming.
-const LINGER: Duration = Duration::from_millis(1);
 
 /// Connects, and gives the connection's first session.
 pub(crate) async fn start(settings: Settings) -> Result<Arc<Session>> {
@@ -37,7 +35,7 @@ pub(crate) async fn start(settings: Settings) -> Result<Arc<Session>> {
         .with_ttl(settings.ttl)
         .with_reply_timeout(settings.call_timeout);
     let state = State::new(Client::new(client_settings, Instant::now()));
-    let inner = Mutex::new(Inner { state, driver: Parked::default() });
+    let inner = Mutex::new(Inner { state, pacing: Pacing::default() });
     let engine = Arc::new(Engine { settings, inner });
 
     let (session, opened) = Session::request(engine.clone(), Transactions::None, None)?;
@@ -60,6 +58,7 @@ struct Wire<'a> {
     dialled: Dialled,
     dialler: &'a mut Dialler,
     established: bool,
+    watermark: Watermark,
 }
 
 /// Why the driver is done with a socket, or with waiting for one.
@@ -74,7 +73,12 @@ impl Driver {
             self.engine.with(|state| {
                 dialled.names.iter().for_each(|it| state.desk.client.handle_dialled(it.clone()))
             });
-            let mut wire = Wire { dialled, dialler: &mut dialler, established: false };
+            let mut wire = Wire {
+                dialled,
+                dialler: &mut dialler,
+                established: false,
+                watermark: Watermark::new(),
+            };
             let End::Interrupted(error) = poll_fn(|cx| self.poll(cx, Some(&mut wire))).await else {
                 return;
             };
@@ -113,7 +117,7 @@ impl Driver {
                 .as_mut()
                 .map_or(Poll::Pending, |it| read(cx, &mut it.dialled.stream, &mut self.buffer));
             let mut inner = self.engine.lock();
-            let Inner { state, driver } = &mut *inner;
+            let Inner { state, pacing } = &mut *inner;
             let now = Instant::now();
             match &read {
                 Poll::Ready(Ok(count)) => {
@@ -123,15 +127,23 @@ impl Driver {
                 Poll::Pending => {}
             }
             state.dispatch();
-            state.desk.client.handle_timeout(now);
-            state.reporter.handle_timeout(now);
-            state.continue_closing(now);
-            driver.stuck = wire
-                .as_mut()
-                .is_none_or(|wire| write(cx, &mut wire.dialled.stream, state).is_pending());
-            state.dispatch();
+            if pacing.gathers(state.desk.client.output().len(), now).is_none() {
+                state.handle_timeout(now);
+                let stream = wire.as_mut().map(|wire| &mut wire.dialled.stream);
+                pacing.stuck = stream.is_none_or(|stream| write(cx, stream, state).is_pending());
+                pacing.handle_write(now);
+                state.desk.writes += 1;
+                state.dispatch();
+            }
 
             if let Some(wire) = &mut wire {
+                if let Poll::Ready(Ok(count)) = read {
+                    wire.watermark.handle_read(
+                        count,
+                        std::mem::take(&mut state.desk.replies_due),
+                        now,
+                    );
+                }
                 self.was_established |= wire.take_news(state);
             }
             if state.failure.is_some() || state.sessions.is_empty() {
@@ -149,21 +161,21 @@ impl Driver {
                 continue;
             }
 
-            let was_lingering = driver.lingering && driver.timer.is_some_and(|timer| now < timer);
-            driver.lingering = std::mem::take(&mut driver.acknowledged) || was_lingering;
-            let linger = driver.lingering.then(|| now + LINGER);
             // A timer that is early does no harm, and moving one costs more than that.
-            let wanted = [state.deadline(), linger, driver.timer.filter(|&it| now < it)];
+            let due = pacing.gather_until().or_else(|| state.deadline());
+            let lowering =
+                wire.as_mut().and_then(|it| it.watermark.apply(it.dialled.stream.socket(), now));
+            let wanted = [due, lowering, pacing.timer.filter(|&it| now < it)];
             let wanted = wanted.into_iter().flatten().min();
-            if let Some(deadline) = wanted.filter(|_| wanted != driver.timer) {
+            if let Some(deadline) = wanted.filter(|_| wanted != pacing.timer) {
                 self.timer.as_mut().reset(deadline.into());
             }
-            driver.timer = wanted;
-            driver.waker = Some(cx.waker().clone());
+            pacing.timer = wanted;
+            pacing.waker = Some(cx.waker().clone());
             if wanted.is_none() || self.timer.as_mut().poll(cx).is_pending() {
                 return Poll::Pending;
             }
-            driver.timer = None;
+            pacing.timer = None;
         }
     }
 }

@@ -5,22 +5,25 @@
 
 mod driver;
 mod outbox;
+mod pacing;
 mod session;
 mod stamp;
 mod state;
+mod watermark;
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
     task::Waker,
-    time::Instant,
 };
 
 pub(crate) use driver::start;
 pub(crate) use outbox::{Batch, Outbox, Ticket, Work};
+pub(crate) use pacing::Hurry;
 pub(crate) use session::Session;
 pub(crate) use state::{Answer, ConsumerWatch, State};
 use tokio::sync::oneshot;
 
+use self::pacing::Pacing;
 use crate::{ConnectionError, Error, Result, Settings};
 
 pub(crate) struct Engine {
@@ -30,20 +33,7 @@ pub(crate) struct Engine {
 
 struct Inner {
     state: State,
-    driver: Parked,
-}
-
-/// What the driver waits for, so that it is woken only for anything else.
-#[derive(Default)]
-struct Parked {
-    waker: Option<Waker>,
-    timer: Option<Instant>,
-    /// It can't write now, and will look at the output when it can.
-    stuck: bool,
-    /// Acknowledgements that nobody awaits have come since it last ran.
-    acknowledged: bool,
-    /// It will be back within a moment for more of those.
-    lingering: bool,
+    pacing: Pacing,
 }
 
 impl Engine {
@@ -55,42 +45,33 @@ impl Engine {
     /// Acts on the state, and sets going whatever follows from that.
     #[inline]
     pub(crate) fn with<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        self.act(false, action)
+        self.with_hurry(|state| (action(state), Hurry::Now))
     }
 
-    /// As [`with`](Self::with), for an acknowledgement that can wait a moment for company.
+    /// As [`with`](Self::with), for an action that says whether its bytes can wait.
     #[inline]
-    pub(crate) fn with_no_hurry<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        self.act(true, action)
-    }
-
-    #[inline]
-    fn act<T>(&self, can_wait: bool, action: impl FnOnce(&mut State) -> T) -> T {
+    pub(crate) fn with_hurry<T>(&self, action: impl FnOnce(&mut State) -> (T, Hurry)) -> T {
         let mut inner = self.lock();
-        let Inner { state, driver } = &mut *inner;
-        let result = action(state);
+        let Inner { state, pacing } = &mut *inner;
+        let before = state.desk.client.output().len();
+        let (result, hurry) = action(state);
         state.dispatch();
-        driver.acknowledged |= can_wait;
-        let waker = driver.waker.take_if(|_| {
-            let sooner = |deadline| driver.timer.is_none_or(|timer| deadline < timer);
-            let has_output = !driver.stuck && !state.desk.client.output().is_empty();
-            has_output
-                || state.closing.is_some()
-                || !(can_wait && driver.lingering) && state.deadline().is_some_and(sooner)
-        });
+        let lengths = (before, state.desk.client.output().len());
+        let waker = pacing.handle_action(hurry, lengths, || state.deadline());
+        // Closing has steps that only the driver takes.
+        let waker = waker.or_else(|| pacing.waker.take_if(|_| state.closing.is_some()));
         drop(inner);
         waker.into_iter().for_each(Waker::wake);
         result
     }
 
-    /// Acts on the state in a way that leaves the driver nothing to do but perhaps write.
+    /// Takes from the state, which leaves the driver nothing to do but perhaps write.
     #[inline]
     pub(crate) fn take<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
         let mut inner = self.lock();
-        let Inner { state, driver } = &mut *inner;
+        let Inner { state, pacing } = &mut *inner;
         let result = action(state);
-        let waker =
-            driver.waker.take_if(|_| !driver.stuck && !state.desk.client.output().is_empty());
+        let waker = pacing.handle_output(state.desk.client.output().len());
         drop(inner);
         waker.into_iter().for_each(Waker::wake);
         result

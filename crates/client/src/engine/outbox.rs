@@ -14,8 +14,11 @@ use artemis_core_codec::{
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
-use super::stamp::Stamper;
+use super::{Hurry, stamp::Stamper};
 use crate::{Error, Message, Result};
+
+/// With fewer sends than this at the broker, it could run out of work while more gather.
+const PLENTY: usize = 16;
 
 pub(crate) type Outcome = oneshot::Sender<Result>;
 
@@ -25,11 +28,21 @@ pub(crate) struct Desk {
     pub(crate) stamper: Stamper,
     /// Whose batch each open commit ends.
     pub(crate) commits: HashMap<RequestId, Producer>,
+    /// How often the driver has written the output.
+    pub(crate) writes: u64,
+    /// How many more replies the producer that was answered last is waiting for.
+    pub(crate) replies_due: usize,
 }
 
 impl Desk {
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, stamper: Stamper::new(), commits: HashMap::default() }
+        Self {
+            client,
+            stamper: Stamper::new(),
+            commits: HashMap::default(),
+            writes: 0,
+            replies_due: 0,
+        }
     }
 }
 
@@ -85,6 +98,8 @@ pub(crate) struct Outbox {
     /// Why that one is being cancelled.
     cancelling: Option<Error>,
     last_ticket: u64,
+    /// How many messages have gone to the output since which of the driver's writes.
+    unwritten: (usize, u64),
     /// Whether its last handle has gone.
     pub(crate) released: bool,
     /// The first failure since this was last taken.
@@ -105,6 +120,7 @@ impl Outbox {
             latest: None,
             cancelling: None,
             last_ticket: 0,
+            unwritten: (0, 0),
             released: false,
             failure: None,
             waker: None,
@@ -137,6 +153,20 @@ impl Outbox {
             self.pump(desk);
         }
         ticket
+    }
+
+    /// Whether the send that was just pushed can wait, since the broker has twice as many to work on.
+    #[inline]
+    pub(crate) fn hurry(&mut self, desk: &Desk) -> Hurry {
+        let (count, writes) = self.unwritten;
+        let unwritten = if writes == desk.writes { count + 1 } else { 1 };
+        self.unwritten = (unwritten, desk.writes);
+        let written = self.sent.len().saturating_sub(unwritten);
+        if self.queue.is_empty() && written >= PLENTY.max(2 * unwritten) {
+            Hurry::CanWait
+        } else {
+            Hurry::Now
+        }
     }
 
     /// Gives the codec as much as it takes now.
@@ -226,6 +256,7 @@ impl Outbox {
         });
         match (self.sent.remove(&id), result) {
             (Some(outcome), result) => {
+                desk.replies_due = self.sent.len();
                 if let Err(error) = &result {
                     self.failure.get_or_insert_with(|| error.clone());
                     self.wake();

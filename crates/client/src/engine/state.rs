@@ -101,8 +101,14 @@ impl State {
             .get_or_insert(Instant::now() + patience.min(Duration::from_secs(u32::MAX.into())));
     }
 
+    pub(crate) fn handle_timeout(&mut self, now: Instant) {
+        self.desk.client.handle_timeout(now);
+        self.reporter.handle_timeout(now);
+        self.continue_closing(now);
+    }
+
     /// Closes the sessions once every send has its outcome, and gives up if that takes too long.
-    pub(crate) fn continue_closing(&mut self, now: Instant) {
+    fn continue_closing(&mut self, now: Instant) {
         let Some(deadline) = self.closing else { return };
         if deadline <= now {
             self.give_up(Error::TimedOut("what was unsettled as the connection closed"));

@@ -14,7 +14,7 @@ use artemis_core_codec::{
 use super::{BodyReader, inbox::Inbox};
 use crate::{
     Error, Message, Result,
-    engine::{State, outcome},
+    engine::{Hurry, State, outcome},
     sending::Lane,
 };
 
@@ -67,10 +67,13 @@ impl Delivery {
     /// If it was acknowledged or given back before, or its consumer has ended.
     #[inline]
     pub fn ack(&self) -> Ready<Result> {
-        ready(self.inbox.session.engine.with_no_hurry(|state| match self.acknowledge(state) {
-            Err(client::Error::NotHeld) if state.cuts != self.cuts => Ok(()),
-            Err(error) => state.check_open().and(Err(error.into())),
-            Ok(_) => Ok(()),
+        ready(self.inbox.session.engine.with_hurry(|state| {
+            let result = match self.acknowledge(state) {
+                Err(client::Error::NotHeld) if state.cuts != self.cuts => Ok(()),
+                Err(error) => state.check_open().and(Err(error.into())),
+                Ok(_) => Ok(()),
+            };
+            (result, Hurry::CanWait)
         }))
     }
 

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::Sending;
 use crate::{
     Destination, Error, Message, Result,
-    engine::{Outbox, Session, State, Ticket, Work},
+    engine::{Hurry, Outbox, Session, State, Ticket, Work},
 };
 
 pub(crate) struct Lane {
@@ -60,10 +60,15 @@ impl Lane {
     #[inline]
     pub(super) fn push(self: Arc<Self>, work: Work, deadline: Option<Duration>) -> Sending {
         let (sender, outcome) = oneshot::channel();
-        let ticket = self.session.engine.with(|state| {
+        let ticket = self.session.engine.with_hurry(|state| {
             match (state.check_open(), state.outboxes.get_mut(&self.id)) {
-                (Ok(()), Some(outbox)) => Some(outbox.push(&mut state.desk, work, sender)),
-                (open, _) => sender.send(open.and(Err(Error::Closed))).ok().and(None),
+                (Ok(()), Some(outbox)) => {
+                    (Some(outbox.push(&mut state.desk, work, sender)), outbox.hurry(&state.desk))
+                }
+                (open, _) => {
+                    drop(sender.send(open.and(Err(Error::Closed))));
+                    (None, Hurry::Now)
+                }
             }
         });
         Sending::new(self, ticket, outcome, deadline)
