@@ -1,5 +1,5 @@
 //! Apache Artemis's core protocol, for the authors of clients, brokers and proxies: a zero-copy
-//! codec for all 81 client–broker packets, producer flow control for both ends, and the rules of a
+//! codec for all 108 packets, producer flow control for both ends, and the rules of a
 //! conversation. It does no I/O: you bring the socket, the clock and the runtime.
 //!
 //! ```
@@ -28,7 +28,7 @@
 //! | Hold producers to their credit, at either end | [`credit`], and `sync` for many threads |
 //! | Write a client | [`channel::client`] |
 //! | Write a broker | [`channel::broker`] |
-//! | Write a proxy | [`channel::VersionTracker`], and forward each [`Frame`] as it is |
+//! | Write a proxy | [`proxy`], and [`Packet::visit_names`] to rename |
 //!
 //! # Borrowed and shared
 //!

@@ -95,10 +95,13 @@ impl Driver {
             match next.await {
                 None => return,
                 Some(Ok(next)) => dialled = next,
-                // A broker that answered and then hung up says more than the list of attempts.
+                // What a broker has said, or failed to, tells more than the list of attempts.
                 Some(Err(_))
                     if !self.was_established
-                        && !matches!(error, ConnectionError::Redirected(_)) =>
+                        && !matches!(
+                            error,
+                            ConnectionError::Redirected(_) | ConnectionError::Lost
+                        ) =>
                 {
                     return self.engine.with(|state| state.give_up(Error::Connection(error)));
                 }
