@@ -14,7 +14,7 @@ use artemis_core_codec::{
     types::UserId,
 };
 use bytes::Bytes;
-use uuid::Uuid;
+use uuid::{Builder, Variant, Version};
 
 use crate::{Destination, Error, Result};
 
@@ -237,7 +237,7 @@ impl Message {
 
     /// `JMSMessageID`, such as `ID:7f9c…`, once it has been received.
     pub fn id(&self) -> Option<String> {
-        self.headers.user_id.map(|UserId(bytes)| format!("ID:{}", Uuid::from_bytes(bytes)))
+        self.headers.user_id.map(jms_id)
     }
 
     /// `JMSCorrelationID`, if it is a string.
@@ -258,6 +258,11 @@ impl Message {
     /// `JMSXGroupID`.
     pub fn group(&self) -> Option<String> {
         self.string_property(keys::GROUP_ID)
+    }
+
+    /// `JMSXGroupSeq`.
+    pub fn group_sequence(&self) -> Option<i32> {
+        self.property(keys::GROUP_SEQUENCE)?.as_i64()?.try_into().ok()
     }
 
     /// The address that it was sent to, once it has been received.
@@ -284,6 +289,12 @@ impl Message {
     pub fn expiration(&self) -> Option<SystemTime> {
         time_of(self.headers.expiration)
     }
+}
+
+/// Java shows any user id as a time-based UUID, whatever its version and variant were.
+pub(crate) fn jms_id(UserId(bytes): UserId) -> String {
+    let uuid = Builder::from_bytes(bytes).with_version(Version::Mac).with_variant(Variant::RFC4122);
+    format!("ID:{}", uuid.as_uuid())
 }
 
 #[inline]

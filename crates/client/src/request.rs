@@ -12,6 +12,7 @@ use uuid::Uuid;
 use crate::{
     Consumer, ConsumerOptions, Destination, Error, Message, Result, Temporary,
     engine::{Session, outcome},
+    message::jms_id,
     sending::Lane,
 };
 
@@ -43,10 +44,10 @@ impl Requester {
         request: Message,
     ) -> Result<Message> {
         let mut request = request.with_reply_to(&self.reply_to);
-        let id = Uuid::new_v4();
-        (request.headers.user_id, request.keeps_id) = (Some(UserId(id.into_bytes())), true);
+        let id = UserId(Uuid::new_v4().into_bytes());
+        (request.headers.user_id, request.keeps_id) = (Some(id), true);
         // Some services answer with the request's id and some with its correlation id.
-        let key = format!("ID:{id}");
+        let key = jms_id(id);
         let request = request.with_correlation_id(&key);
 
         let (sender, reply) = oneshot::channel();
