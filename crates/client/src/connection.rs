@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::{
-    Consumer, ConsumerOptions, Destination, Message, Producer, Result, Settings, SettingsError,
-    Status, StatusStream, Temporary, Transaction, XaResource,
+    ConnectionError, Consumer, ConsumerOptions, Destination, Error, Message, Producer, Result,
+    Settings, SettingsError, Status, StatusStream, Temporary, Transaction, XaResource,
     engine::{self, Session},
     management,
     receiving::{query, subscription_queue},
@@ -34,7 +34,11 @@ impl Connection {
         settings: impl TryInto<Settings, Error: Into<SettingsError>>,
     ) -> Result<Self> {
         let settings = settings.try_into().map_err(Into::into)?;
-        let session = engine::start(settings).await?;
+        let session = engine::start(settings).await.map_err(|error| match error {
+            // Older brokers refuse a wrong password one step later, and it should look the same.
+            Error::Connection(ConnectionError::Refused(rejection)) => Error::Rejected(rejection),
+            other => other,
+        })?;
         if let Some(id) = &session.engine.settings.client_id {
             session
                 .call(AddUniqueMetadata::new("jms-client-id".into(), id.as_str().into()))

@@ -98,7 +98,12 @@ impl Dialler {
     /// the last one counts as failed. If this is cancelled, the next call repeats the attempt.
     pub(crate) async fn dial(&mut self) -> Result<Dialled, DialError> {
         if let Some(broker) = self.unproven.take() {
-            self.record(broker, io::Error::other("it took the connection, but opened no session"));
+            // With TLS 1.3, a broker judges the client's certificate only after the handshake.
+            let fault = match broker.tls {
+                true => "it opened no session; it may want a client certificate that it trusts",
+                false => "it opened no session; it may expect TLS, or serve another protocol",
+            };
+            self.record(broker, io::Error::other(fault));
         }
         loop {
             self.attempt = self.attempt.take().or_else(|| self.route.next(Instant::now()));

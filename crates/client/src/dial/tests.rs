@@ -167,7 +167,7 @@ async fn a_broker_that_opens_no_session_counts_as_failed() {
     assert_eq!(names, ["localhost", "127.0.0.1"].map(|host| Endpoint::new(host, port, false)));
     let error = dialler.dial().await.unwrap_err();
     assert_eq!(error.failures().next().unwrap().1.kind(), io::ErrorKind::ConnectionRefused);
-    assert!(error.to_string().ends_with("it took the connection, but opened no session"));
+    assert!(error.to_string().contains("it opened no session"));
 }
 
 #[tokio::test]
