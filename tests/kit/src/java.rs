@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -42,7 +43,8 @@ pub fn artemis_tool() -> PathBuf {
 pub struct Java {
     class: String,
     child: Child,
-    lines: Receiver<String>,
+    /// The lock only lets threads share a `&Java`.
+    lines: Mutex<Receiver<String>>,
     _files: tempfile::TempDir,
 }
 
@@ -79,7 +81,7 @@ impl Java {
                 eprintln!("java: {}", String::from_utf8_lossy(&line));
             }
         });
-        Self { class: class.to_owned(), child, lines, _files: files }
+        Self { class: class.to_owned(), child, lines: lines.into(), _files: files }
     }
 
     /// Sends the process a signal, such as `STOP` or `CONT`.
@@ -99,6 +101,8 @@ impl Java {
     /// The next line of its standard output. Panics if it ends or stays silent.
     pub fn line(&mut self) -> String {
         self.lines
+            .get_mut()
+            .unwrap()
             .recv_timeout(PATIENCE)
             .unwrap_or_else(|error| panic!("no line from {}: {error}", self.class))
     }
