@@ -2,6 +2,7 @@
 
 mod between_brokers;
 mod credit_manager;
+mod example_client;
 mod inspector;
 mod java_client;
 #[path = "../java_view/mod.rs"]
