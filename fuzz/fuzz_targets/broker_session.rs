@@ -7,5 +7,6 @@ mod simulation;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     simulation::run_stream(input);
-    simulation::run_script(input);
+    // Longer scripts only repeat themselves.
+    simulation::run_script(&input[..input.len().min(1_024)]);
 });

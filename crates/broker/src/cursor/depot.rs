@@ -19,7 +19,7 @@ use crate::store::{Key, List, Store};
 const WRITE_DELAY: Duration = Duration::from_millis(10);
 /// With this many bytes of them, they are written at once.
 const WRITE_SIZE: u64 = 2 << 20;
-/// How long the disk counts as full after it has failed.
+/// How long the disk counts as full after it has failed, at least.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Room past a limit on the disk, for messages whose credit was granted before it was reached.
 const RESERVE: u64 = 16 << 20;
@@ -38,7 +38,8 @@ pub struct Depot {
     catalogue: Catalogue,
     /// When the oldest unwritten change was first seen.
     unwritten_since: Option<Instant>,
-    failed_at: Option<Instant>,
+    /// The disk has failed, and counts as full until then.
+    retry_at: Option<Instant>,
     /// What the granter has been told.
     disk_full: bool,
 }
@@ -70,7 +71,7 @@ impl Depot {
             shelves,
             catalogue,
             unwritten_since: None,
-            failed_at: None,
+            retry_at: None,
             disk_full: false,
             highest_recovered_id: MessageId(0),
         };
@@ -145,7 +146,7 @@ impl Depot {
     ///
     /// # Errors
     /// If the store fails, as on a full disk. What was staged is dropped, and the other changes are
-    /// kept for the next try. The disk counts as full for a second.
+    /// kept for the next try. The disk counts as full for a second or more.
     pub fn commit(&mut self) -> io::Result<()> {
         self.write(true)
     }
@@ -156,8 +157,8 @@ impl Depot {
         if self.backlog() > 0 {
             self.unwritten_since.get_or_insert(now);
         }
-        let write = match self.failed_at {
-            Some(failed_at) => Some(failed_at + RETRY_DELAY),
+        let write = match self.retry_at {
+            Some(retry_at) => Some(retry_at),
             None => self.unwritten_since.map(|since| since + WRITE_DELAY),
         };
         write.into_iter().chain(self.granter.poll_timeout()).min()
@@ -165,8 +166,8 @@ impl Depot {
 
     /// Writes the changes that nobody waits for, and times out parked producers.
     pub fn handle_timeout(&mut self, now: Instant) {
-        self.failed_at.take_if(|failed_at| *failed_at + RETRY_DELAY <= now);
-        if self.failed_at.is_none()
+        self.retry_at.take_if(|retry_at| *retry_at <= now);
+        if self.retry_at.is_none()
             && self.unwritten_since.is_some_and(|since| since + WRITE_DELAY <= now)
         {
             self.write_waiting();
@@ -178,7 +179,7 @@ impl Depot {
     /// Writes the changes that nobody waits for if they take much memory. Call it now and then
     /// while you make many.
     pub fn relieve(&mut self) {
-        if self.backlog() >= WRITE_SIZE && self.failed_at.is_none() {
+        if self.backlog() >= WRITE_SIZE && self.retry_at.is_none() {
             self.write_waiting();
         }
     }
@@ -186,7 +187,7 @@ impl Depot {
     /// Whether to refuse even a message that has been paid for: the disk is 16 MiB past a limit, or
     /// has failed and left that much unwritten.
     pub fn is_exhausted(&self) -> bool {
-        (self.failed_at.is_some() && self.backlog() >= RESERVE) || self.is_past_a_limit(RESERVE)
+        (self.retry_at.is_some() && self.backlog() >= RESERVE) || self.is_past_a_limit(RESERVE)
     }
 
     /// The bytes in the store, and those in the temporary file.
@@ -205,7 +206,7 @@ impl Depot {
     }
 
     pub(super) fn report_disk(&mut self) {
-        let full = self.failed_at.is_some() || self.is_past_a_limit(0);
+        let full = self.retry_at.is_some() || self.is_past_a_limit(0);
         if std::mem::replace(&mut self.disk_full, full) != full {
             self.granter.set_disk_usage(if full { u64::MAX } else { 0 });
         }
@@ -221,13 +222,15 @@ impl Depot {
     }
 
     fn write(&mut self, staged_too: bool) -> io::Result<()> {
+        let start = Instant::now();
         let stored = self.shelves.durable.as_mut().map_or(Ok(()), |shelf| shelf.commit(staged_too));
         let paged = self.shelves.temporary.commit(false);
         match stored.as_ref().and(paged.as_ref()) {
             Ok(()) => self.unwritten_since = None,
             Err(error) => {
                 log::error!("cannot write to the disk, so sends are refused: {error}");
-                self.failed_at = Some(Instant::now());
+                // A store checks all of itself after a failure, which must not take all our time.
+                self.retry_at = Some(Instant::now() + RETRY_DELAY.max(10 * start.elapsed()));
             }
         }
         self.report_disk();

@@ -147,10 +147,14 @@ impl Store for FileStore {
             self.database = None;
             // A commit that failed at its very end can have taken effect all the same.
             if self.database().is_ok() && self.totals.commits > before {
-                Ok(())
-            } else {
-                Err(error)
+                return Ok(());
             }
+            // The engine reuses a page only in the commits after the one that freed it. Without
+            // these, a full disk could stay full however much had been removed.
+            if self.write(&[]).and_then(|()| self.write(&[])).is_err() {
+                self.database = None;
+            }
+            Err(error)
         })
     }
 

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io,
+    ops::Range,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -15,6 +16,8 @@ pub(super) struct EngineFile(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     file: FileBackend,
+    /// The same file.
+    handle: File,
     syncs: bool,
     /// The engine writes even to open a file. Until that is known to be sound, the writes wait here.
     held: Mutex<Option<Vec<Operation>>>,
@@ -29,7 +32,12 @@ enum Operation {
 
 impl EngineFile {
     pub(super) fn lock(file: File, syncs: bool) -> Result<Self, DatabaseError> {
-        Ok(Self(Arc::new(Shared { file: FileBackend::new(file)?, syncs, held: Mutex::new(None) })))
+        Ok(Self(Arc::new(Shared {
+            handle: file.try_clone()?,
+            file: FileBackend::new(file)?,
+            syncs,
+            held: Mutex::new(None),
+        })))
     }
 
     pub(super) fn hold_writes(&self) {
@@ -89,7 +97,19 @@ impl StorageBackend for EngineFile {
     }
 
     fn set_len(&self, length: u64) -> io::Result<()> {
-        if self.hold(|| Operation::Resize(length)) { Ok(()) } else { self.0.file.set_len(length) }
+        if self.hold(|| Operation::Resize(length)) {
+            return Ok(());
+        }
+        let before = self.0.file.len()?;
+        self.0.file.set_len(length)?;
+        // A free page in a hole can't be written on a full disk, and then not even a removal commits.
+        if length > before
+            && let Err(error) = allocate(&self.0.handle, before..length)
+        {
+            self.0.file.set_len(before)?;
+            return Err(error);
+        }
+        Ok(())
     }
 
     fn sync_data(&self, eventual: bool) -> io::Result<()> {
@@ -107,4 +127,21 @@ impl StorageBackend for EngineFile {
             self.0.file.write(offset, bytes)
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+fn allocate(file: &File, bytes: Range<u64>) -> io::Result<()> {
+    use rustix::{
+        fs::{FallocateFlags, fallocate},
+        io::Errno,
+    };
+    match fallocate(file, FallocateFlags::empty(), bytes.start, bytes.end - bytes.start) {
+        Err(Errno::OPNOTSUPP) => Ok(()),
+        outcome => Ok(outcome?),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn allocate(_: &File, _: Range<u64>) -> io::Result<()> {
+    Ok(())
 }

@@ -151,3 +151,12 @@ fn a_full_disk_refuses_sends_and_loses_nothing() {
     let mut peer = Peer::open(broker.port(), false);
     assert_eq!((peer.drain_numbers("q"), peer.depth("moved")), (vec![accepted], Some(0)));
 }
+
+/// Only so can removals be written once the disk is really full.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_store_has_no_holes() {
+    use std::os::unix::fs::MetadataExt;
+    let store = fs::metadata(used_folder().path().join("store.redb")).unwrap();
+    assert!(store.blocks() * 512 >= store.len());
+}
