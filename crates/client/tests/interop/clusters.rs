@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use artemis_core_client::{Connection, Queue, Result};
 use interop_kit::{Artemis, Release, layouts};
 
-use crate::{connect, next_broker, queues, soon, take_text, url};
+use crate::{connect, next_broker, queues, soon, take, take_text, url};
 
 const REDISTRIBUTION: &str = "
     <address-settings><address-setting match='#'>
@@ -47,11 +47,46 @@ async fn connections_spread_over_three_nodes_and_outlive_one() -> Result {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn queues_that_only_another_node_has_can_be_reached() -> Result {
+    let mut nodes = layouts::cluster::<2>(Release::Newest, |_, _| REDISTRIBUTION.into());
+    let pinned =
+        |node| Connection::open(format!("{}&useTopologyForLoadBalancing=false", url(node)));
+    let (here, there) = (pinned(&nodes[0]).await?, pinned(&nodes[1]).await?);
+    let mut service = there.consumer(Queue("service")).await?;
+    wait_for_remote_queues(&mut nodes[0], "service", 1);
+
+    let (reply, ()) = tokio::try_join!(here.request(Queue("service"), "ping"), async {
+        let request = take(&mut service).await;
+        wait_for_remote_queues(&mut nodes[1], request.reply_to().unwrap().name(), 1);
+        request.reply("pong").await
+    })?;
+    assert_eq!(reply.text()?, "pong");
+
+    let topic = there.temporary_topic().await?;
+    let mut listener = there.consumer(&topic).await?;
+    wait_for_remote_queues(&mut nodes[0], topic.destination().name(), 2);
+    here.producer(&topic).await?.send("news").await?;
+    assert_eq!(take_text(&mut listener).await, "news");
+    Ok(())
+}
+
+/// News of queues travels between nodes apart from messages.
+fn wait_for_remote_queues(node: &mut Artemis, address: &str, count: usize) {
+    layouts::wait_until("the node knows of the queue", || {
+        node.manage(&format!("broker listBindingsForAddress {address}"))
+            .matches("RemoteQueueBinding")
+            .count()
+            == count
+    });
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_router_chooses_the_broker_and_chooses_again_when_that_dies() -> Result {
     let mut targets =
         vec![Artemis::start(Release::Newest, ""), Artemis::start(Release::Newest, "")];
     let router = layouts::router(&[targets[0].port(), targets[1].port()]);
-    let connection = connect(&router).await;
+    // The router turns clients away until it has checked a target.
+    let connection = soon(Connection::open(url(&router) + "&initialConnectAttempts=-1")).await?;
     let mut changes = connection.status();
     let producer = connection.producer(Queue("orders")).await?;
     let mut orders = connection.consumer(Queue("orders")).await?;

@@ -49,6 +49,8 @@ pub(super) struct Lookup {
     /// Queues of the address whose routing type is unknown. The last is being asked about.
     candidates: Vec<SimpleString>,
     saw_subscription: bool,
+    /// A queue of the address on another node of the cluster.
+    elsewhere: Option<SimpleString>,
     creating: Option<Target>,
 }
 
@@ -63,6 +65,7 @@ impl Lookup {
             info: Box::new(AddressInfo::new(false)),
             candidates: Vec::new(),
             saw_subscription: false,
+            elsewhere: None,
             creating: None,
         }
     }
@@ -75,16 +78,20 @@ impl Lookup {
                 self.judge_address(version)
             }
             (Ok(reply), None) => {
-                let routing = match reply {
-                    Reply::Queue(queue) if queue.exists => queue.routing_type,
-                    // It is on another node of the cluster.
-                    _ => None,
-                };
-                self.saw_subscription |= routing == Some(RoutingType::Multicast);
-                match self.candidates.pop().filter(|_| routing == Some(RoutingType::Anycast)) {
-                    Some(name) => Step::Done(Ok(Target::Queue(name))),
-                    None => self.try_next_candidate(version),
+                let candidate = self.candidates.pop();
+                match reply {
+                    Reply::Queue(queue) if queue.exists && queue.name == candidate => {
+                        self.saw_subscription |= queue.routing_type == Some(RoutingType::Multicast);
+                        if let (Some(RoutingType::Anycast), Some(name)) =
+                            (queue.routing_type, candidate)
+                        {
+                            return Step::Done(Ok(Target::Queue(name)));
+                        }
+                    }
+                    // For a queue on another node, a broker describes none, or its bridge's queue.
+                    _ => self.elsewhere = candidate,
                 }
+                self.try_next_candidate(version)
             }
             // Another client may have been quicker.
             (Err(error), Some(_))
@@ -115,6 +122,8 @@ impl Lookup {
         match self.routing {
             Some(RoutingType::Multicast) if only_queues => self.fail("is a queue, not a topic"),
             Some(RoutingType::Multicast) if info.exists => found(Target::Topic),
+            // Only other nodes have it.
+            Some(RoutingType::Multicast) if has_queues && !self.may_create => found(Target::Topic),
             Some(RoutingType::Multicast) => self.create_topic(version),
             None if only_topic => found(Target::Topic),
             None if has_queues => found(Target::AnyQueue),
@@ -140,7 +149,11 @@ impl Lookup {
             None if self.saw_subscription && !self.info.supports_anycast => {
                 self.fail("is a topic, not a queue")
             }
-            None => self.create_queue(self.address.clone(), RoutingType::Anycast, version),
+            // As in JMS, this node gets a queue too if it may.
+            None => match self.elsewhere.take().filter(|_| !self.may_create_queue()) {
+                Some(name) => Step::Done(Ok(Target::Queue(name))),
+                None => self.create_queue(self.address.clone(), RoutingType::Anycast, version),
+            },
         }
     }
 
@@ -150,11 +163,15 @@ impl Lookup {
         Some(SimpleString::from_utf16le(rest.strip_prefix(SEPARATOR)?).detach())
     }
 
+    fn may_create_queue(&self) -> bool {
+        self.may_create && self.info.auto_create_queues
+    }
+
     fn create_queue(&mut self, name: SimpleString, routing: RoutingType, version: Version) -> Step {
         if self.tried_creating {
             return self.fail("has no queue, and a queue elsewhere has the name that it needs");
         }
-        if !self.may_create || !self.info.auto_create_queues {
+        if !self.may_create_queue() {
             return self.fail("has no queue, and none may be created");
         }
         let mut queue = NewQueue::new(self.address.bare_address().detach(), name.clone())
