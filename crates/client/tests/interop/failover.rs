@@ -9,15 +9,15 @@ use std::{
     time::Duration,
 };
 
-use artemis_core_client::{Connection, Consumer, ConsumerOptions, Delivery, Queue, Result};
+use artemis_core_client::{Connection, Consumer, ConsumerOptions, Delivery, Queue, Result, Topic};
 use interop_kit::{
-    Release,
+    Artemis, PASSWORD, PATIENCE, Release, USER,
     layouts::Pair,
     ledger::{Ledger, Outcome, Unit},
 };
 use tokio::{task::JoinSet, time::timeout};
 
-use crate::{connect, next_broker, soon, until};
+use crate::{connect, next_broker, soon, take_text, until};
 
 const IN_FLIGHT: usize = 32;
 const BATCH: usize = 5;
@@ -146,7 +146,7 @@ impl Load {
     }
 }
 
-async fn fail_over(mut pair: Pair) -> Result {
+async fn fail_over(mut pair: Pair, stop: impl FnOnce(&mut Artemis)) -> Result {
     // The URL names only the primary.
     let connection = connect(&pair.primary).await;
     let mut changes = connection.status();
@@ -157,7 +157,7 @@ async fn fail_over(mut pair: Pair) -> Result {
     let mut workers = JoinSet::from_iter(workers.map(|worker| load.clone().run(worker)));
 
     load.watch_progress(&mut workers).await;
-    pair.primary.kill();
+    stop(&mut pair.primary);
     assert_eq!(next_broker(&mut changes).await.port, pair.backup.port());
     load.watch_progress(&mut workers).await;
     load.stopping.store(true, Relaxed);
@@ -179,10 +179,70 @@ async fn fail_over(mut pair: Pair) -> Result {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_shared_store_pair_fails_over_under_load() -> Result {
-    fail_over(Pair::shared_store(Release::Newest, BROKER)).await
+    fail_over(Pair::shared_store(Release::Newest, BROKER), Artemis::kill).await
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_replicated_pair_fails_over_under_load() -> Result {
-    fail_over(Pair::replicated(Release::Newest, BROKER)).await
+    fail_over(Pair::replicated(Release::Newest, BROKER), Artemis::kill).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pair_of_the_middle_release_fails_over_under_load() -> Result {
+    fail_over(Pair::shared_store(Release::Middle, BROKER), Artemis::kill).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pair_of_the_oldest_release_fails_over_under_load() -> Result {
+    fail_over(Pair::shared_store(Release::Oldest, BROKER), Artemis::kill).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_primary_hands_over_under_load() -> Result {
+    let hand_over =
+        |primary: &mut Artemis| assert_eq!(primary.manage("broker forceFailover"), "null");
+    fail_over(Pair::replicated(Release::Newest, BROKER), hand_over).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn topics_and_requests_carry_on_through_a_failover_and_back() -> Result {
+    let mut pair = Pair::shared_store(Release::Newest, BROKER);
+    let (primary, backup) = (pair.primary.port(), pair.backup.port());
+    let url = format!(
+        "(tcp://localhost:{backup},tcp://localhost:{primary})?ha=true&reconnectAttempts=-1\
+         &user={USER}&password={PASSWORD}&clientID=shop&callTimeout={}",
+        PATIENCE.as_millis()
+    );
+    let connection = Connection::open(&url).await?;
+    let mut changes = connection.status();
+    let news = connection.producer(Topic("news")).await?;
+    let mut listeners = Vec::new();
+    for options in [
+        ConsumerOptions::new(),
+        ConsumerOptions::new().with_shared("crew"),
+        ConsumerOptions::new().with_durable("log"),
+    ] {
+        listeners.push(connection.consumer_with(Topic("news"), options).await?);
+    }
+
+    for (turn, port) in [primary, backup, primary].into_iter().enumerate() {
+        match turn {
+            0 => {}
+            1 => pair.primary.kill(),
+            // The backup gives way.
+            _ => pair.primary.restart(),
+        }
+        assert_eq!(next_broker(&mut changes).await.port, port);
+        // A plain subscription misses what is sent before it has been restored.
+        until(async || {
+            connection.attribute("address.news", "queueCount").await.is_ok_and(|it| it == 3)
+        })
+        .await;
+        soon(news.send(turn.to_string())).await?;
+        for listener in &mut listeners {
+            assert_eq!(take_text(listener).await, turn.to_string());
+        }
+        assert!(Connection::open(&url).await.is_err(), "the client id has been let go");
+    }
+    connection.close().await
 }

@@ -49,6 +49,8 @@ async fn both_ends_show_certificates_and_bad_ones_are_refused() -> Result {
         (settings.clone().with_root_certificates(stranger.cert.pem()), "invalid peer certificate"),
         (format!("{good}&sniHost=other.test").parse()?, "not valid for name"),
         (settings.clone().with_root_certificates_file(clients), "openssl pkcs12"),
+        (anonymous.parse()?, "ertificate"),
+        (url(&broker).parse()?, "TLS"),
     ] {
         let refusal = refusal(settings).await.to_string();
         assert!(refusal.contains(cause), "{cause}: {refusal}");
