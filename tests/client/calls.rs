@@ -4,21 +4,13 @@ use artemis_core_codec::EncodeError;
 
 use crate::script::*;
 
-fn results(script: &mut Script) -> Vec<(RequestId, Result<Reply, Error>)> {
-    let result = |event| match event {
-        Event::Replied { id, result } => (id, result),
-        other => panic!("not a reply: {other:?}"),
-    };
-    script.events().into_iter().map(result).collect()
-}
-
 #[test]
 fn calls_are_answered_in_order() {
     let mut script = Script::open(136, unmetered());
     let calls = [script.call(DeleteQueue::new("q".into())), script.call(Rollback::new())];
     script.reply(Exception::new(ExceptionCode::QUEUE_DOES_NOT_EXIST));
     script.reply(NullResponse::new());
-    let results = results(&mut script);
+    let results = script.replies();
     assert_eq!(
         (results[0].0, code_of(&results[0].1)),
         (calls[0], ExceptionCode::QUEUE_DOES_NOT_EXIST)
@@ -27,27 +19,42 @@ fn calls_are_answered_in_order() {
 }
 
 #[test]
-fn an_unrelated_reply_completes_nothing() {
-    let mut script = Script::open(136, unmetered());
-    script.reply(NullResponse::new());
-    let call = script.call(QueueQuery::new("q".into()));
-    script.reply(NullResponse::new());
-    script.reply(BindingQueryResponse::new(true));
-    script.reject(CorrelationId(5));
-    script.feed(ChannelId(11), QueueQueryResponseV3::new(false));
-    assert_eq!(script.events(), []);
+fn a_reply_that_fits_no_request_ends_the_connection() {
+    let strays: [Packet; 3] = [
+        NullResponse::new().into(),
+        BindingQueryResponse::new(true).into(),
+        Exception::new(ExceptionCode::ADDRESS_FULL)
+            .with_correlation_id(Some(CorrelationId(5)))
+            .into(),
+    ];
+    for (stray, asked) in strays.iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut script = Script::open(136, unmetered());
+        asked.then(|| script.call(QueueQuery::new("q".into())));
+        script.reply(stray.clone());
+        assert!(matches!(script.failure(), ConnectionError::StrayReply(_)));
+    }
+}
 
-    let reply = QueueQueryResponseV3::new(true);
-    script.reply(reply.clone());
-    assert_eq!(results(&mut script), [(call, Ok(Reply::Queue(reply.into())))]);
+#[test]
+fn only_a_decision_of_the_brokers_is_not_done() {
+    for (code, doubtful) in
+        [(ExceptionCode::SECURITY_EXCEPTION, false), (ExceptionCode::IO_ERROR, true)]
+    {
+        let mut script = Script::open(136, unmetered());
+        script.call(StopSession::new());
+        script.reply(NullResponse::new());
+        script.call(DeleteQueue::new("q".into()));
+        script.reply(Exception::new(code));
+        assert_eq!(script.replies()[1].1.as_ref().unwrap_err().is_in_doubt(), doubtful);
+    }
 }
 
 #[test]
 fn an_id_of_zero_is_no_id() {
     let mut script = Script::open(130, unmetered());
-    let call = script.call(Commit::new());
+    let call = script.call(StopSession::new());
     script.accept(CorrelationId(0));
-    assert_eq!(results(&mut script), [(call, Ok(Reply::Done))]);
+    assert_eq!(script.replies(), [(call, Ok(Reply::Done))]);
 }
 
 #[test]
@@ -62,32 +69,44 @@ fn older_replies_come_as_the_newest() {
         let address = BindingQueryResponseV5::new(true).with_auto_create_addresses(version > 126);
         script.reply(queue.clone().for_version(script.version));
         script.reply(address.clone().for_version(script.version));
-        let replies: Vec<_> = results(&mut script).into_iter().map(|(_, it)| it.unwrap()).collect();
+        let replies: Vec<_> = script.replies().into_iter().map(|(_, it)| it.unwrap()).collect();
         assert_eq!(replies, [Reply::Queue(queue.into()), Reply::Address(address.into())]);
     }
 }
 
 #[test]
-fn xa_requests_wait_for_their_own_kind_of_reply() {
-    let mut script = Script::open(136, unmetered());
-    let exchanges: [(Packet, Packet); 4] = [
-        (XaSuspend::new().into(), XaResponse::new(false, 0).into()),
-        (XaGetInDoubt::new().into(), XaInDoubtResponse::new(Default::default()).into()),
-        (XaSetTimeout::new(5).into(), XaSetTimeoutResponse::new(true).into()),
-        (XaGetTimeout::new().into(), XaGetTimeoutResponse::new(5).into()),
+fn xa_replies_become_outcomes() {
+    let mut script = Script::open(136, unmetered().with_transactions(Transactions::Xa));
+    let failure = |code| Error::Xa { code, message: None };
+    let commit = || XaCommit::new(xid()).into();
+    let exchanges: [(Packet, Packet, _); 7] = [
+        (commit(), XaResponse::new(false, 0).into(), Ok(Reply::Done)),
+        (commit(), XaResponse::new(true, 100).into(), Err(failure(100))),
+        (commit(), XaResponse::new(true, -7).into(), Err(in_doubt(failure(-7)))),
+        (
+            XaGetInDoubt::new().into(),
+            XaInDoubtResponse::new([xid()].into_iter().collect()).into(),
+            Ok(Reply::Branches(vec![xid()])),
+        ),
+        (XaSetTimeout::new(5).into(), XaSetTimeoutResponse::new(true).into(), Ok(Reply::Done)),
+        (XaSetTimeout::new(5).into(), XaSetTimeoutResponse::new(false).into(), Err(failure(-3))),
+        (
+            XaGetTimeout::new().into(),
+            XaGetTimeoutResponse::new(5).into(),
+            Ok(Reply::Timeout(5 * SECOND)),
+        ),
     ];
-    for (request, reply) in exchanges {
+    for (request, reply, outcome) in exchanges {
         let call = script.call(request);
-        script.reply(NullResponse::new());
-        script.reply(reply.clone());
-        assert_eq!(results(&mut script), [(call, Ok(Reply::Done))]);
+        script.reply(reply);
+        assert_eq!(script.replies(), [(call, outcome)]);
     }
 }
 
 #[test]
 fn a_call_always_asks_for_its_reply() {
     let name = || SimpleString::from("q");
-    let requests = |asks| -> [Packet; 8] {
+    let requests = |asks| -> [Packet; 6] {
         [
             CreateAddress::new(name(), Default::default()).with_requires_response(asks).into(),
             CreateQueue::new(name(), name()).with_requires_response(asks).into(),
@@ -95,8 +114,6 @@ fn a_call_always_asks_for_its_reply() {
             CreateSharedQueue::new(name(), name()).with_requires_response(asks).into(),
             CreateSharedQueueV2::new(name(), name()).with_requires_response(asks).into(),
             AddMetadataV2::new("k".into(), "v".into()).with_requires_confirmation(asks).into(),
-            AddUniqueMetadata::new("k".into(), "v".into()).with_requires_confirmation(asks).into(),
-            Commit::new().with_correlation_id((!asks).then_some(CorrelationId(9))).into(),
         ]
     };
     let mut script = Script::open(136, unmetered());
@@ -128,39 +145,4 @@ fn calls_and_one_way_packets_are_kept_apart() {
     assert!(client.output().is_empty());
     assert_eq!(client.one_way(session, StartSession::new()), Ok(()));
     assert_eq!(client.output().len(), 13);
-}
-
-#[test]
-fn the_reply_deadline_runs_from_when_a_request_became_the_oldest() {
-    let settings = ClientSettings::new().with_reply_timeout(5 * SECOND);
-    let mut script = Script::open_with(136, settings, unmetered());
-    script.pass(10 * SECOND);
-    let deadline = script.now + 5 * SECOND;
-    script.call(Commit::new());
-    script.pass(4 * SECOND);
-    let second = script.call(Commit::new());
-    assert_eq!(script.client.poll_timeout(), Some(deadline));
-    script.reply(NullResponse::new());
-    script.pass(4 * SECOND);
-    assert_eq!(script.events().len(), 1);
-
-    script.pass(SECOND);
-    let result = Err(ConnectionError::NoReply(5 * SECOND).into());
-    assert_eq!(script.events()[0], Event::Replied { id: second, result });
-}
-
-#[test]
-fn a_transaction_cannot_end_before_a_held_message_or_an_upload() {
-    let mut script =
-        Script::open(136, SessionSettings::new().with_transactions(Transactions::Local));
-    let (session, now, producer) = (script.session, script.now, script.producer(to("a")));
-    script.send(producer);
-    assert_eq!(script.client.call(session, Commit::new(), now), Err(Error::NotReady));
-    script.call(QueueQuery::new("q".into()));
-    script.grant("a", 32_768);
-    script.upload(producer);
-    assert_eq!(script.client.call(session, Rollback::new(), now), Err(Error::NotReady));
-    script.chunk(producer, true);
-    script.call(Commit::new());
-    assert_eq!(script.types().last(), Some(&PacketType::SESS_COMMIT));
 }

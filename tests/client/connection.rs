@@ -1,7 +1,10 @@
 //! The handshake, pings, and the ways that a connection ends.
 
 use artemis_core_codec::channel::Credentials;
-use artemis_core_codec::{ForeignProtocol, FrameError, types::DisconnectReason};
+use artemis_core_codec::{
+    ForeignProtocol, FrameError,
+    types::{Connector, DisconnectReason},
+};
 
 use crate::script::*;
 
@@ -48,15 +51,17 @@ fn the_handshake_carries_the_credentials_and_debug_does_not() {
 
 #[test]
 fn transactions_set_the_session_flags() {
-    for (transactions, xa) in [(Transactions::Local, false), (Transactions::Xa, true)] {
+    for (transactions, flags) in [
+        (Transactions::None, (false, true, true)),
+        (Transactions::Implicit, (false, true, false)),
+        (Transactions::Local, (false, false, false)),
+        (Transactions::Xa, (true, false, false)),
+    ] {
         let session = SessionSettings::new().with_transactions(transactions);
         let mut script = Script::start(136, ClientSettings::new(), session);
         script.greet();
         let create = request(&mut script);
-        assert_eq!(
-            (create.xa, create.auto_commit_sends, create.auto_commit_acks),
-            (xa, false, false)
-        );
+        assert_eq!((create.xa, create.auto_commit_sends, create.auto_commit_acks), flags);
     }
 }
 
@@ -153,7 +158,7 @@ fn an_unanswered_handshake_times_out() {
 fn input_may_be_split_anywhere() {
     for size in 1..50 {
         let mut script = Script::open(136, unmetered());
-        let calls = [(); 3].map(|()| script.call(Commit::new()));
+        let calls = [(); 3].map(|()| script.call(StopSession::new()));
         let bytes = script.encode(CHANNEL, NullResponse::new()).repeat(3);
         bytes.chunks(size).for_each(|piece| script.client.handle_input(piece, script.now));
         assert_eq!(script.events(), calls.map(|id| Event::Replied { id, result: Ok(Reply::Done) }));
@@ -162,11 +167,14 @@ fn input_may_be_split_anywhere() {
 
 #[test]
 fn packets_that_end_the_connection() {
-    use ConnectionError::{Disconnected, SlowConsumer, Unexpected};
+    use ConnectionError::{Disconnected, Redirected, SlowConsumer, Unexpected};
+    let redirect = DisconnectV3::new()
+        .with_reason(Some(DisconnectReason::Redirect))
+        .with_target_connector(Some(Connector::tcp("c".into(), "b", 2)));
     let reason = Some(DisconnectReason::ShutDown);
     let cases: [(_, Packet, _); 8] = [
         (ChannelId::PING, Disconnect::new().into(), Disconnected(None)),
-        (ChannelId::PING, DisconnectV2::new().into(), Disconnected(None)),
+        (ChannelId::PING, redirect.into(), Redirected(Endpoint::new("b", 2, false))),
         (ChannelId::PING, DisconnectV3::new().with_reason(reason).into(), Disconnected(reason)),
         (ChannelId::CONTROL, SlowConsumerKill::new().into(), SlowConsumer),
         (CHANNEL, SlowConsumerKill::new().into(), SlowConsumer),
@@ -201,7 +209,7 @@ fn foreign_and_oversized_input_is_named() {
 #[test]
 fn a_failure_settles_everything_and_later_calls_fail_at_once() {
     let mut script = Script::open(136, SessionSettings::new());
-    let (session, consumer) = (script.session, script.consumer(1000));
+    let (session, consumer) = (script.session, script.consumer(ConsumerSettings::new()));
     let producers = ["a", "b", "c"].map(|address| script.producer(to(address)));
     script.grant("a", 1000);
     let sends = [script.send(producers[0]), script.send(producers[1]), script.upload(producers[2])];
@@ -209,13 +217,16 @@ fn a_failure_settles_everything_and_later_calls_fail_at_once() {
     script.events();
 
     script.client.handle_disconnect(script.now);
-    let settled =
-        |at: usize| Event::Settled { id: sends[at], producer: producers[at], result: Err(LOST) };
+    let settled = |at: usize, error| Event::Settled {
+        id: sends[at],
+        producer: producers[at],
+        result: Err(error),
+    };
     let expected = [
-        settled(0),
-        Event::Replied { id: call, result: Err(LOST) },
-        settled(1),
-        settled(2),
+        settled(0, in_doubt(LOST)),
+        settled(1, LOST),
+        settled(2, LOST),
+        Event::Replied { id: call, result: Err(in_doubt(LOST)) },
         Event::ConsumerClosed { consumer, result: Err(LOST) },
         Event::SessionClosed { session, result: Err(LOST) },
         Event::Failed(ConnectionError::Lost),
@@ -248,5 +259,37 @@ fn a_broker_cannot_change_the_version_under_an_open_session() {
         script.client.open_session(SessionSettings::new(), script.now).unwrap();
         script.feed(ChannelId::CONTROL, CreateSessionResponse::new(other));
         assert_eq!(script.failure(), ConnectionError::Version(other));
+    }
+}
+
+#[test]
+fn the_topology_gives_the_backup_of_the_node_that_was_dialled() {
+    let mut script = start(136);
+    script.client.handle_dialled(Endpoint::new("b", 1, false));
+    script.greet();
+    for (host, last) in [("a", false), ("b", true)] {
+        let at = |port| Some(Connector::tcp("c".into(), host, port));
+        let news = NodeInfo::new(JavaString::from(host), script.version);
+        script.feed(ChannelId::PING, news.with_primary(at(1)).with_backup(at(2)).with_last(last));
+    }
+    assert_eq!(script.events(), [Event::TopologyChanged, Event::TopologyChanged]);
+    let topology = script.client.topology();
+    assert_eq!(topology.nodes().count(), 2);
+    assert_eq!(topology.own().unwrap().backup, Some(Endpoint::new("b", 2, false)));
+}
+
+#[test]
+fn a_client_id_waits_until_the_broker_has_said_its_version() {
+    for (version, sent) in [(130, false), (136, true)] {
+        let settings = ClientSettings::new().with_client_id(Some("till".into()));
+        let mut script = Script::start(version, settings, SessionSettings::new());
+        script.greet();
+        assert_eq!(script.types().pop(), Some(PacketType::SUBSCRIBE_TOPOLOGY_V2));
+        script.announce("node");
+        let [request] = &script.written()[..] else { panic!() };
+        assert_eq!(
+            matches!(request, Packet::CreateSessionV2(it) if it.client_id == Some("till".into())),
+            sent
+        );
     }
 }

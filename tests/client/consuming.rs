@@ -13,54 +13,107 @@ fn tokens(script: &mut Script) -> Vec<i32> {
     script.written().into_iter().map(credits).collect()
 }
 
-/// A delivery and its frame's size.
-fn delivery(consumer: Consumer) -> (Deliver, i32) {
-    let delivery = Deliver::new(message(false), consumer.id());
-    let size = delivery.encoded_len(Version::LATEST).unwrap();
-    (delivery, size as i32)
+fn window(size: u32) -> ConsumerSettings {
+    ConsumerSettings::new().with_window(size)
+}
+
+fn frame_size(packet: &impl Encode) -> i32 {
+    packet.encoded_len(Version::LATEST).unwrap() as i32
 }
 
 #[test]
-fn tokens_go_back_at_half_the_window() {
+fn credit_returns_as_messages_are_taken_and_not_as_they_arrive() {
     let mut script = Script::open(136, unmetered());
-    let other = script.consumer(1);
-    let size = delivery(other).1;
-    let consumer = script.consumer(4 * size as u32);
-    assert_eq!((consumer.id(), tokens(&mut script)), (ConsumerId(1), vec![4 * size]));
-
-    let (delivery, _) = delivery(consumer);
-    for expected in [vec![], vec![2 * size], vec![]] {
-        script.reply(delivery.clone());
-        assert_eq!(script.events(), [Event::Message(consumer, delivery.clone())]);
+    let size = frame_size(&Deliver::new(message(false), ConsumerId(0)));
+    let consumer = script.consumer(window(4 * size as u32));
+    (0..4).for_each(|id| script.reply(delivery(consumer, id)));
+    assert_eq!(tokens(&mut script), [4 * size]);
+    for (id, expected) in [(0, vec![]), (1, vec![2 * size]), (2, vec![])] {
+        assert_eq!(
+            script.client.poll_event(),
+            Some(Event::Message(consumer, delivery(consumer, id)))
+        );
         assert_eq!(tokens(&mut script), expected);
     }
 }
 
 #[test]
-fn a_window_never_becomes_one_of_the_commands() {
+fn with_a_window_of_0_the_next_message_is_asked_for_once_none_is_held() {
     let mut script = Script::open(136, unmetered());
-    for (window, granted) in [(0, 1), (u32::MAX, i32::MAX)] {
-        script.consumer(window);
+    let consumer = script.consumer(window(0));
+    script.reply(delivery(consumer, 0));
+    assert_eq!((script.events().len(), tokens(&mut script)), (1, vec![1]));
+    script.acknowledge(consumer, 0).unwrap();
+    let token = FlowToken::new(consumer.id(), frame_size(&delivery(consumer, 0)));
+    assert_eq!(script.written()[1..], [token.into()]);
+}
+
+#[test]
+fn a_window_that_the_broker_announces_replaces_only_the_default() {
+    for (settings, granted) in [(ConsumerSettings::new(), 500), (window(2000), 2000)] {
+        let mut script = Script::open(136, unmetered());
+        script.client.create_consumer(script.session, "q".into(), settings, script.now).unwrap();
+        script.written();
+        script.reply(QueueInfo::new(true).with_default_consumer_window_size(Some(500)));
         assert_eq!(tokens(&mut script), [granted]);
     }
 }
 
 #[test]
-fn a_paused_consumer_withholds_its_tokens() {
+fn a_broker_that_ignores_the_window_loses_the_connection() {
+    let mut script =
+        Script::open_with(136, ClientSettings::new().with_max_frame_size(500), unmetered());
+    let consumer = script.consumer(window(1000).with_paused(true));
+    (0..20).for_each(|id| script.reply(delivery(consumer, id)));
+    assert_eq!(script.failure(), ConnectionError::Unexpected(PacketType::SESS_RECEIVE_MSG));
+}
+
+#[test]
+fn a_message_that_has_expired_goes_back_as_such() {
+    let clock = || std::time::UNIX_EPOCH + 10 * SECOND;
+    let mut script = Script::open_with(136, ClientSettings::new().with_clock(clock), unmetered());
+    let consumer = script.holder(AckMode::Confirmed, 0);
+    let [stale, fresh] = [10_000, 10_001].map(|expiration| {
+        let mut delivery = delivery(consumer, expiration);
+        delivery.message.headers.expiration = expiration;
+        script.reply(delivery.clone());
+        delivery
+    });
+    assert_eq!(script.events(), [Event::Message(consumer, fresh)]);
+    assert_eq!(
+        script.written(),
+        [Expire::new(consumer.id(), stale.message.headers.message_id).into()]
+    );
+}
+
+#[test]
+fn a_window_never_becomes_one_of_the_commands() {
     let mut script = Script::open(136, unmetered());
-    let consumer = script.consumer(1);
-    script.client.set_paused(consumer, true).unwrap();
-    let (delivery, size) = delivery(consumer);
-    script.reply(delivery);
-    assert_eq!(tokens(&mut script), [1]);
+    for (size, granted) in [(0, 1), (u32::MAX, i32::MAX)] {
+        script.consumer(window(size));
+        assert_eq!(tokens(&mut script), [granted]);
+    }
+}
+
+#[test]
+fn a_paused_consumer_keeps_its_messages_until_it_is_asked() {
+    let mut script = Script::open(136, unmetered());
+    let consumer = script.consumer(window(1).with_paused(true));
+    assert_eq!(script.client.receive(consumer), Ok(None));
+    (0..2).for_each(|id| script.reply(delivery(consumer, id)));
+    assert_eq!((script.events(), tokens(&mut script)), (vec![Event::Readable(consumer)], vec![1]));
+    assert_eq!(
+        script.client.receive(consumer),
+        Ok(Some(Event::Message(consumer, delivery(consumer, 0))))
+    );
     script.client.set_paused(consumer, false).unwrap();
-    assert_eq!(tokens(&mut script), [size]);
+    assert_eq!(script.events(), [Event::Message(consumer, delivery(consumer, 1))]);
 }
 
 #[test]
 fn each_frame_of_a_large_message_is_paid_back_and_a_marker_is_free() {
     let mut script = Script::open(136, unmetered());
-    let consumer = script.consumer(1);
+    let consumer = script.consumer(window(1));
     script.written();
     let start = DeliverLarge::new(consumer.id(), 3, message(true).headers);
     let chunk = DeliverChunk::new(Payload(Bytes::from("abc")), false, consumer.id());
@@ -71,14 +124,14 @@ fn each_frame_of_a_large_message_is_paid_back_and_a_marker_is_free() {
     script.reply(chunk.clone());
     script.reply(marker.with_delivery_count(0));
 
-    let sizes = [start.encoded_len(script.version), chunk.encoded_len(script.version)];
-    assert_eq!(tokens(&mut script), sizes.map(|size| size.unwrap() as i32));
+    let sizes = [frame_size(&start), frame_size(&chunk)];
     let events = [
         Event::LargeMessage(consumer, start),
         Event::Chunk(consumer, chunk),
         Event::Marker(consumer, 7),
     ];
     assert_eq!(script.events(), events);
+    assert_eq!(tokens(&mut script), sizes);
 
     // A producer can set the property too, and its message must not vanish.
     script.reply(marker);
@@ -86,22 +139,37 @@ fn each_frame_of_a_large_message_is_paid_back_and_a_marker_is_free() {
 }
 
 #[test]
-fn acknowledgements_are_answered() {
+fn only_a_message_that_is_held_is_acknowledged() {
     let mut script = Script::open(136, unmetered());
-    let (consumer, message) = (script.consumer(1), MessageId(4));
-    script.written();
-    let all = script.client.acknowledge(consumer, message, script.now).unwrap();
-    let one = script.client.acknowledge_one(consumer, message, script.now).unwrap();
+    let consumer = script.holder(AckMode::Confirmed, 5);
+    let all = script.acknowledge(consumer, 1).unwrap();
+    let one = script.client.acknowledge_one(consumer, MessageId(3), script.now).unwrap();
+    for id in [0, 1, 3, 5] {
+        assert_eq!(script.acknowledge(consumer, id), Err(Error::NotHeld));
+    }
     let expected: [Packet; 2] = [
-        Acknowledge::new(consumer.id(), message).with_requires_response(true).into(),
-        IndividualAcknowledge::new(consumer.id(), message).with_requires_response(true).into(),
+        Acknowledge::new(consumer.id(), MessageId(1)).with_requires_response(true).into(),
+        IndividualAcknowledge::new(consumer.id(), MessageId(3)).with_requires_response(true).into(),
     ];
-    assert_eq!(script.written(), expected);
-    (0..2).for_each(|_| script.reply(NullResponse::new()));
-    assert_eq!(
-        script.events(),
-        [all, one].map(|id| Event::Replied { id, result: Ok(Reply::Done) })
-    );
+    assert_eq!(script.agree(), expected);
+    assert_eq!(script.replies(), [all, one].map(|id| (id, Ok(Reply::Done))));
+}
+
+#[test]
+fn acknowledgements_can_be_merged_or_go_without_a_reply() {
+    for (mode, written, replies) in [(AckMode::Merged, 1, 1), (AckMode::FireAndForget, 3, 0)] {
+        let mut script = Script::open(136, unmetered());
+        let consumer = script.holder(mode, 4);
+        (0..3).for_each(|id| {
+            _ = script.client.acknowledge_one(consumer, MessageId(id), script.now).unwrap()
+        });
+        script.pass(Duration::ZERO);
+        let packets = script.agree();
+        let last =
+            Acknowledge::new(consumer.id(), MessageId(2)).with_requires_response(replies > 0);
+        assert_eq!((packets.len(), packets.last()), (written, Some(&last.into())));
+        assert_eq!(script.replies().len(), replies);
+    }
 }
 
 #[test]
@@ -124,12 +192,13 @@ fn a_consumer_that_cannot_be_created_gets_no_tokens() {
 #[test]
 fn either_end_can_close_a_consumer() {
     let mut script = Script::open(136, unmetered());
-    let (ours, theirs) = (script.consumer(1), script.consumer(1));
+    let (ours, theirs) = (script.consumer(window(1)), script.consumer(window(1)));
     script.client.close_consumer(ours, script.now).unwrap();
     script.reply(NullResponse::new());
     script.reply(DisconnectConsumer::new(theirs.id()));
-    script.reply(delivery(ours).0);
-    let closed = [(ours, Ok(())), (theirs, Err(Error::Closed))];
+    assert_eq!(script.written().pop(), Some(CloseConsumer::new(theirs.id()).into()));
+    script.reply(delivery(ours, 0));
+    let closed = [(ours, Ok(())), (theirs, Err(Error::ConsumerEnded))];
     assert_eq!(
         script.events(),
         closed.map(|(consumer, result)| Event::ConsumerClosed { consumer, result })

@@ -19,3 +19,17 @@ fn no_run_loses_doubles_or_misreports_a_message() {
     eprintln!("done, not done and in doubt: {outcomes:?}");
     assert!(outcomes.iter().all(|&count| count > 0));
 }
+
+#[test]
+fn whatever_the_broker_sends_last_every_request_has_one_outcome() {
+    for seed in 0..200 {
+        eprintln!("seed {seed}");
+        let mut simulation = Simulation::new(Dice::new(seed));
+        (0..300).for_each(|_| simulation.step());
+        let dice = simulation.dice();
+        let payload: Vec<_> = (0..40).map(|_| dice.pick(&[0, 0, 0, 1, 255])).collect();
+        let frames = [(); 4]
+            .map(|()| (dice.below(128) as u8, dice.below(5) as u8, &payload[dice.below(40)..]));
+        simulation.end_with(frames);
+    }
+}

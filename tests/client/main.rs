@@ -1,11 +1,16 @@
 //! The client against a scripted broker and a simulated one, on a clock that only the tests move.
 
+mod addresses;
 mod application;
 mod calls;
 mod connection;
 mod consuming;
+mod cost;
 mod ledger;
+mod patience;
+mod recovery;
 mod script;
 mod sending;
 mod simulation;
+mod transactions;
 mod uploads;

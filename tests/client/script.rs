@@ -3,13 +3,13 @@
 pub use std::time::{Duration, Instant};
 
 pub use artemis_core_codec::{
-    ChannelId, Encode, Framer, Packet, PacketType, SimpleString, Version,
+    ChannelId, Encode, Framer, JavaString, Packet, PacketType, SimpleString, Version,
     channel::client::*,
     credit::{AcquireError, CreditSettings, Window},
     large::Splitter,
     message::{Message, MessageBuilder},
     packet::*,
-    types::{ConsumerId, CorrelationId, ExceptionCode, Handshake, MessageId, ProducerId},
+    types::{ConsumerId, CorrelationId, ExceptionCode, Handshake, MessageId, RoutingType, Xid},
 };
 
 pub const CHANNEL: ChannelId = ChannelId::FIRST_SESSION;
@@ -29,12 +29,35 @@ pub fn unmetered() -> SessionSettings {
     SessionSettings::new().with_credits(CreditSettings::new().with_window(Window::OFF))
 }
 
+/// With this, sends don't wait for their address to be looked up.
 pub fn to(address: &str) -> ProducerSettings {
-    ProducerSettings::new().with_address(Some(address.into()))
+    anonymous().with_address(Some(address.into()))
+}
+
+pub fn anonymous() -> ProducerSettings {
+    ProducerSettings::new().with_if_no_queue(IfNoQueue::Send)
+}
+
+pub fn in_doubt(cause: impl Into<Error>) -> Error {
+    Error::InDoubt(Box::new(cause.into()))
 }
 
 pub fn message(durable: bool) -> Message {
     MessageBuilder::new().durable(durable).bytes(&[7; 100]).detach()
+}
+
+pub fn delivery(consumer: Consumer, id: i64) -> Deliver {
+    let mut delivery = Deliver::new(message(false), consumer.id());
+    delivery.message.headers.message_id = MessageId(id);
+    delivery
+}
+
+pub fn xid() -> Xid {
+    Xid { format_id: 1, branch_qualifier: "b".into(), global_transaction_id: "g".into() }
+}
+
+pub fn types_of(packets: &[Packet]) -> Vec<PacketType> {
+    packets.iter().map(Packet::packet_type).collect()
 }
 
 pub fn code_of<T: std::fmt::Debug>(result: &Result<T, Error>) -> ExceptionCode {
@@ -60,6 +83,7 @@ impl Script {
     pub fn open_with(version: i32, client: ClientSettings, session: SessionSettings) -> Self {
         let mut script = Self::start(version, client, session);
         script.greet();
+        script.announce("node");
         script.created();
         if script.types().contains(&PacketType::SESS_UNIQUE_ADD_METADATA) {
             script.reply(NullResponse::new());
@@ -73,6 +97,12 @@ impl Script {
         let modern = self.version > Version::LATEST;
         let handshake = if modern { Handshake::new(self.version) } else { Handshake::default() };
         self.feed(ChannelId::CONTROL, ConnectResponse::new(true).with_handshake(handshake));
+    }
+
+    /// Tells the client which node it has reached.
+    pub fn announce(&mut self, node: &str) {
+        let news = NodeInfo::new(JavaString::from(node), self.version).with_last(true);
+        self.feed(ChannelId::PING, news.for_version(self.version));
     }
 
     pub fn created(&mut self) {
@@ -117,7 +147,7 @@ impl Script {
     }
 
     pub fn types(&mut self) -> Vec<PacketType> {
-        self.written().iter().map(Packet::packet_type).collect()
+        types_of(&self.written())
     }
 
     pub fn sends(&mut self) -> Vec<SendMessage> {
@@ -135,6 +165,34 @@ impl Script {
             _ => None,
         };
         self.events().into_iter().filter_map(outcome).collect()
+    }
+
+    pub fn replies(&mut self) -> Vec<(RequestId, Result<Reply, Error>)> {
+        let outcome = |event| match event {
+            Event::Replied { id, result } => Some((id, result)),
+            _ => None,
+        };
+        self.events().into_iter().filter_map(outcome).collect()
+    }
+
+    /// Says yes to every request in the output, none of which may need a longer answer.
+    pub fn agree(&mut self) -> Vec<Packet> {
+        let packets = self.written();
+        for packet in &packets {
+            match (packet, packet.expected_reply()) {
+                (Packet::SendMessage(it), Some(_)) => self.accept(it.correlation_id),
+                (
+                    Packet::SendChunk(SendChunk { correlation_id: Some(id), .. })
+                    | Packet::Commit(Commit { correlation_id: Some(id), .. }),
+                    _,
+                ) => self.accept(*id),
+                (_, Some(PacketType::NULL_RESPONSE)) => self.reply(NullResponse::new()),
+                (_, Some(PacketType::SESS_XA_RESP)) => self.reply(XaResponse::new(false, 0)),
+                (_, Some(PacketType::SESS_QUEUEQUERY_RESP_V3)) => self.reply(QueueInfo::new(true)),
+                (_, reply) => assert_eq!(reply, None),
+            }
+        }
+        packets
     }
 
     pub fn pass(&mut self, time: Duration) {
@@ -169,25 +227,36 @@ impl Script {
     }
 
     /// An open consumer, whose first flow token is still in the output.
-    pub fn consumer(&mut self, window: u32) -> Consumer {
-        let settings = ConsumerSettings::new().with_window(window);
+    pub fn consumer(&mut self, settings: ConsumerSettings) -> Consumer {
         let consumer =
             self.client.create_consumer(self.session, "q".into(), settings, self.now).unwrap();
-        self.written();
-        self.reply(QueueQueryResponseV3::new(true));
+        self.agree();
         assert_eq!(self.events(), [Event::ConsumerOpened(consumer)]);
         consumer
     }
 
-    #[allow(dead_code)]
-    /// Loses the connection, and greets the client on the next.
-    pub fn cut(&mut self) {
+    /// A consumer that has handed out the messages with the ids from 0 to `count - 1`.
+    pub fn holder(&mut self, ack_mode: AckMode, count: i64) -> Consumer {
+        let consumer = self.consumer(ConsumerSettings::new().with_ack_mode(ack_mode));
+        (0..count).for_each(|id| self.reply(delivery(consumer, id)));
+        assert_eq!(self.events().len(), count as usize);
+        self.written();
+        consumer
+    }
+
+    pub fn acknowledge(&mut self, consumer: Consumer, id: i64) -> Result<RequestId, Error> {
+        self.client.acknowledge(consumer, MessageId(id), self.now)
+    }
+
+    /// Loses the connection, and creates the session on one to `node`. Its claim is in the output.
+    pub fn cut(&mut self, node: &str) {
         self.client.handle_disconnect(self.now);
-        assert_eq!(self.events().pop(), Some(Event::Interrupted(ConnectionError::Lost)));
         assert!(self.client.output().is_empty());
         self.client.reconnect(self.now).unwrap();
-        self.written();
         self.greet();
+        self.announce(node);
+        self.written();
+        self.created();
     }
 
     pub fn failure(&mut self) -> ConnectionError {

@@ -1,5 +1,7 @@
 //! Send modes, credit and limits.
 
+use artemis_core_codec::message::keys;
+
 use crate::script::*;
 
 #[test]
@@ -43,14 +45,43 @@ fn every_pipelined_send_is_settled_with_or_without_correlation_ids() {
 }
 
 #[test]
-fn neither_a_confirmation_nor_another_reply_settles_a_send() {
-    let mut script = Script::open(130, unmetered().with_recovery(Recovery::All));
+fn what_a_broker_would_accept_and_lose_is_refused() {
+    let spoilers: [fn(&mut MessageBuilder) -> &mut MessageBuilder; 8] = [
+        |it| it.priority(10),
+        |it| it.priority(-1),
+        |it| it.expiration(-1),
+        |it| it.property(keys::ROUTING_TYPE, "queue"),
+        |it| it.property(keys::SCHEDULED_DELIVERY, "soon"),
+        |it| it.property(keys::FORCED_DELIVERY, 1_i64),
+        |it| it.property("_AMQ_ROUTE_TO", &[0; 8][..]),
+        |it| it.property("essay", &[0; 131_000][..]),
+    ];
+    let mut script = Script::open(136, unmetered());
     let producer = script.producer(to("a"));
-    script.send(producer);
-    script.reply(PacketsConfirmed::new(1));
-    script.reply(NullResponse::new());
-    script.accept(CorrelationId(77));
+    script.written();
+    for spoil in spoilers {
+        let message = spoil(&mut MessageBuilder::new()).bytes(&[]).detach();
+        assert!(matches!(script.client.send(producer, &message, script.now), Err(Error::Unfit(_))));
+        assert!(matches!(
+            script.client.start_upload(producer, &message.headers, script.now),
+            Err(Error::Unfit(_))
+        ));
+    }
+    assert_eq!(script.written(), []);
+}
+
+#[test]
+fn a_producer_that_was_found_busy_is_reported_ready_once() {
+    let mut script = Script::open(136, unmetered());
+    let producer = script.producer(to("a").with_mode(SendMode::Wait));
+    let id = script.send(producer);
+    (0..2).for_each(|_| assert_eq!(script.client.poll_ready(producer), Ok(Readiness::Busy)));
     assert_eq!(script.events(), []);
+    script.agree();
+    assert_eq!(
+        script.events(),
+        [Event::Settled { id, producer, result: Ok(()) }, Event::Ready(producer)]
+    );
 }
 
 #[test]
@@ -88,7 +119,7 @@ fn a_message_waits_for_credit_while_other_addresses_flow() {
     assert_eq!(addresses(&mut script), ["b"]);
 
     script.grant("a", 32_768);
-    assert_eq!(script.events(), [Event::Unblocked(session, "a".into())]);
+    assert_eq!(script.events(), [Event::Unblocked(session, "a".into()), Event::Ready(held)]);
     assert_eq!(addresses(&mut script), ["a"]);
     assert_eq!(script.readiness(held), Readiness::Ready);
 }
@@ -117,17 +148,18 @@ fn a_message_that_misses_its_deadline_is_never_sent() {
     script.pass(SECOND);
     assert_eq!(script.settled(), [(late, Err(AcquireError::TimedOut("a".into()).into()))]);
 
-    // One that gets its credit in time leaves no timer behind.
+    // One that gets its credit in time is not failed later.
     script.send(producer);
     script.grant("a", 32_768);
     assert_eq!(script.sends().len(), 1);
-    assert_eq!(script.client.poll_timeout(), Some(script.now + 28 * SECOND));
+    script.pass(2 * SECOND);
+    assert_eq!(script.settled(), []);
 }
 
 #[test]
 fn a_message_needs_an_address_that_suits_its_producer() {
     let mut script = Script::open(136, unmetered());
-    let (named, anonymous) = (script.producer(to("a")), script.producer(ProducerSettings::new()));
+    let (named, anonymous) = (script.producer(to("a")), script.producer(anonymous()));
     let mut send = |producer, address: Option<&str>| {
         let mut message = message(false);
         message.headers.address = address.map(Into::into);
@@ -207,38 +239,5 @@ fn each_limit_makes_a_producer_busy_until_there_is_room() {
         let first = script.sends()[0].correlation_id;
         script.accept(first);
         assert_eq!(script.readiness(producer), Readiness::Ready);
-    }
-}
-
-#[test]
-fn sending_and_settling_allocate_nothing() {
-    for window in [None, Some(1000)] {
-        let mut script = Script::open(
-            130,
-            SessionSettings::new()
-                .with_recovery(window.map_or(Recovery::Off, |_: u32| Recovery::All)),
-        );
-        let (producer, message, now) = (script.producer(to("a")), message(false), script.now);
-        let grant = script.encode(CHANNEL, CreditGrant::new(32_768, SimpleString::from("a")));
-        let reply = |id| NullResponse::new().with_correlation_id(Some(CorrelationId(id)));
-        let replies: Vec<_> = (1..=4000).map(|id| script.encode(CHANNEL, reply(id))).collect();
-        let mut accepted = 0;
-        let mut run = |replies: &[Vec<u8>]| {
-            let client = &mut script.client;
-            for reply in replies {
-                client.send(producer, &message, now).unwrap();
-                if client.readiness(producer) == Ok(Readiness::Busy) {
-                    client.handle_input(&grant, now);
-                }
-                client.handle_written(client.output().len());
-                client.handle_input(reply, now);
-                while let Some(event) = client.poll_event() {
-                    accepted += usize::from(matches!(event, Event::Settled { result: Ok(()), .. }));
-                }
-            }
-        };
-        run(&replies[..2000]);
-        assert_eq!(allocation_counter::measure(|| run(&replies[2000..])).count_total, 0);
-        assert_eq!(accepted, 4000);
     }
 }

@@ -2,6 +2,7 @@
 
 use PacketType as Type;
 use Readiness::{Busy, Ready, WantsChunk};
+use artemis_core_codec::message::keys;
 
 use crate::script::*;
 
@@ -14,55 +15,74 @@ fn chunks(script: &mut Script) -> Vec<SendChunk> {
 fn uploads_take_turns_and_ordinary_messages_pass_them() {
     let mut script = Script::open(130, unmetered());
     let [first, second, other] = ["a", "b", "c"].map(|address| script.producer(to(address)));
-    script.upload(first);
-    script.upload(second);
+    for producer in [first, second] {
+        script.upload(producer);
+        script.chunk(producer, false);
+    }
     assert_eq!([first, second].map(|it| script.readiness(it)), [WantsChunk, Busy]);
-    script.chunk(first, false);
     script.send(other);
     assert_eq!(
-        script.types(),
+        types_of(&script.agree()),
         [Type::SESS_SEND_LARGE, Type::SESS_SEND_CONTINUATION, Type::SESS_SEND]
     );
 
     script.chunk(first, true);
-    let [Packet::SendChunk(_), Packet::SendLarge(start)] = &script.written()[..] else { panic!() };
+    let [Packet::SendChunk(_), Packet::SendLarge(start), _] = &script.written()[..] else {
+        panic!()
+    };
     assert_eq!(start.headers.address, Some("b".into()));
     assert_eq!([first, second].map(|it| script.readiness(it)), [Busy, WantsChunk]);
 }
 
 #[test]
-fn an_upload_is_settled_in_every_mode() {
+fn a_large_message_is_settled_in_every_mode() {
     for (mode, after) in
         [(SendMode::Wait, Busy), (SendMode::Pipeline, Ready), (SendMode::FireAndForget, Ready)]
     {
         let mut script = Script::open(136, unmetered());
         let producer = script.producer(to("a").with_mode(mode));
-        let id = script.upload(producer);
-        script.chunk(producer, false);
-        script.chunk(producer, true);
+        let id = script
+            .client
+            .send(producer, &MessageBuilder::new().bytes(&[7; 131_000]), script.now)
+            .unwrap();
+        script.agree();
         assert_eq!(script.readiness(producer), after);
 
-        let [middle, last] = &chunks(&mut script)[..] else { panic!() };
-        assert_eq!((middle.requires_response, last.requires_response), (false, true));
-        assert_eq!(last.producer_id, ProducerId(1));
+        let [last] = &chunks(&mut script)[..] else { panic!() };
+        assert_eq!((last.chunk.len(), last.message_body_size), (28_600, 131_000));
         script.accept(last.correlation_id.unwrap());
         assert_eq!((script.settled(), script.readiness(producer)), (vec![(id, Ok(()))], Ready));
     }
 }
 
 #[test]
-fn only_the_final_reply_decides() {
-    let mut script = Script::open(136, unmetered().with_recovery(Recovery::All));
+fn after_a_rejected_chunk_the_last_is_never_sent() {
+    let mut script = Script::open(136, unmetered());
     let producer = script.producer(to("a"));
     script.upload(producer);
-    script.chunk(producer, false);
-    script.chunk(producer, true);
-    let [middle, last] = &chunks(&mut script)[..] else { panic!() };
-    assert!(middle.requires_response);
-    script.accept(middle.correlation_id.unwrap());
-    assert_eq!(script.settled(), []);
-    script.reject(last.correlation_id.unwrap());
+    [false, false, true].into_iter().for_each(|last| script.chunk(producer, last));
+    let [first, middle] = &chunks(&mut script)[..] else { panic!() };
+    script.accept(first.correlation_id.unwrap());
+    script.reject(middle.correlation_id.unwrap());
     assert_eq!(code_of(&script.settled()[0].1), ExceptionCode::ADDRESS_FULL);
+    assert_eq!((script.written(), script.readiness(producer)), (vec![], Ready));
+}
+
+#[test]
+fn the_marks_of_compression_follow_the_body() {
+    let mut script = Script::open(136, unmetered());
+    let producer = script.producer(to("a").with_mode(SendMode::Pipeline));
+    let mut builder = MessageBuilder::new();
+    builder.property(keys::LARGE_COMPRESSED, true).property(keys::LARGE_SIZE, 1000_i64);
+    let zlib = [0x78, 0x9C, 3, 0, 0, 0, 0, 1];
+    for (body, compressed) in [(&[7; 1000][..], false), (&zlib, true)] {
+        script.client.send(producer, &builder.bytes(body), script.now).unwrap();
+        assert_eq!(script.sends()[0].message.headers.is_compressed(), Ok(compressed));
+    }
+    script.client.start_upload(producer, &builder.bytes(&[]).headers, script.now).unwrap();
+    script.chunk(producer, true);
+    let Packet::SendLarge(start) = &script.written()[0] else { panic!() };
+    assert_eq!((start.headers.is_compressed(), start.headers.large_size()), (Ok(false), Ok(None)));
 }
 
 #[test]
@@ -86,7 +106,11 @@ fn a_failed_upload_gives_way_to_the_next() {
     let mut script = Script::open(136, SessionSettings::new());
     let [refused, waiting, cancelled, last] =
         ["a", "b", "c", "d"].map(|it| script.producer(to(it)));
-    let ids = [refused, waiting, cancelled, last].map(|producer| script.upload(producer));
+    let ids = [refused, waiting, cancelled, last].map(|producer| {
+        let id = script.upload(producer);
+        script.chunk(producer, false);
+        id
+    });
     ["b", "d"].into_iter().for_each(|address| script.grant(address, 32_768));
     script.client.cancel(cancelled, script.now).unwrap();
     assert_eq!(script.readiness(waiting), Busy);
@@ -105,7 +129,9 @@ fn one_timeout_ends_every_upload_that_may_not_wait() {
     let mut script = Script::open(136, SessionSettings::new());
     let ids = [(); 2].map(|()| {
         let producer = script.producer(to("a").with_credit_timeout(Some(Duration::ZERO)));
-        script.upload(producer)
+        let id = script.upload(producer);
+        script.chunk(producer, false);
+        id
     });
     script.pass(Duration::ZERO);
     assert_eq!(

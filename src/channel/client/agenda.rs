@@ -6,19 +6,19 @@ use std::{boxed::Box, collections::VecDeque};
 use bytes::Bytes;
 
 use super::{
-    ConnectionError, Error, Event, IfNoQueue, Reply, RequestId,
+    ConnectionError, Error, Event, Reply, RequestId,
     calls::{AfterCut, Call, Verdict},
     consuming::{Consumers, Scope},
-    producing::Sending,
+    producing::{Destination, Sending},
     recovery::Setup,
     requests::Purpose,
     session::Context,
     transaction::{Plan, is_about_branch},
 };
 use crate::{
-    Packet, PacketType, SimpleString, Version,
+    Packet, PacketType, Version,
     packet::{CloseSession, StartSession, StopSession, XaCommit, XaEnd, XaRollback, XaStart},
-    types::{ConsumerId, MessageId, RoutingType, Xid},
+    types::{ConsumerId, MessageId, Xid},
 };
 
 /// An older broker forgets the branch that a session ended last when its connection is lost, even
@@ -28,7 +28,7 @@ const KEEPS_PREPARED_BRANCHES: Version = Version(131);
 /// Something that the caller has asked of a session.
 pub(super) enum Step {
     Call(Box<Call>),
-    CheckAddress(RequestId, SimpleString, Option<RoutingType>, IfNoQueue),
+    CheckAddress(Destination),
     Acknowledge(RequestId, (ConsumerId, MessageId, Scope)),
     Start,
     OpenConsumer(ConsumerId),
@@ -87,9 +87,7 @@ impl Agenda {
         consumers.flush(cx);
         match step {
             Step::Call(call) => self.call(cx, call, sending, consumers),
-            Step::CheckAddress(id, address, routing, policy) => {
-                sending.check(cx, id, &address, routing, policy)
-            }
+            Step::CheckAddress(it) => sending.routes.check(cx.link, cx.requests, &it),
             Step::Acknowledge(id, what) => {
                 if let Err(error) = consumers.acknowledge(cx, what, Some(id)) {
                     cx.transaction.doom();
@@ -150,7 +148,7 @@ impl Agenda {
         }
         match &request {
             Packet::StopSession(_) => self.stopped = true,
-            Packet::DeleteQueue(_) => sending.distrust_routes(),
+            Packet::DeleteQueue(_) => sending.routes.distrust(),
             other => self.awaits_decision = is_about_branch(other),
         }
         if matches!(request, Packet::XaPrepare(_)) && cx.link.version < KEEPS_PREPARED_BRANCHES {
@@ -247,7 +245,9 @@ impl Agenda {
                 Step::Acknowledge(_, (consumer, ..)) if !consumers.reports_outcomes(consumer) => {
                     continue;
                 }
-                Step::CheckAddress(id, ..) | Step::Acknowledge(id, _) => (id, Err(error.clone())),
+                Step::CheckAddress(Destination { waiter: id, .. }) | Step::Acknowledge(id, _) => {
+                    (id, Err(error.clone()))
+                }
                 _ => continue,
             };
             cx.link.emit(Event::Replied { id, result });

@@ -1,21 +1,12 @@
 //! The client's public face. Each method passes its work to the part that owns it.
 
-use core::{fmt, mem};
-use std::{boxed::Box, time::Instant};
-
-use bytes::Buf;
+use core::fmt;
+use std::time::Instant;
 
 use super::{
     ClientSettings, ConnectionError, Consumer, ConsumerSettings, Endpoint, Error, Event, IfNoQueue,
     Producer, ProducerSettings, Readiness, RequestId, Session, SessionSettings, Topology,
-    agenda::Step,
-    connection::Connection,
-    consuming::{Consumers, Scope},
-    link::Link,
-    patience::Progress,
-    producing::Sending,
-    session::{Context, SessionState},
-    sessions::Sessions,
+    agenda::Step, consuming::Scope, engine::Engine, producing::Destination,
 };
 use crate::{
     Encode, Packet, SimpleString, Storage, Version,
@@ -64,82 +55,54 @@ use crate::{
 /// assert_eq!(client.poll_event(), Some(Event::Settled { id, producer, result }));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Client {
-    link: Link,
-    phase: Phase,
-    sessions: Sessions,
-    topology: Topology,
-    /// Whether `poll_event` has stopped short to let a ping out.
-    yielded: bool,
-}
-
-enum Phase {
-    Connected(Box<Connection>),
-    Interrupted(ConnectionError),
-    Failed(ConnectionError),
-}
+pub struct Client(Engine);
 
 /// Driving.
 impl Client {
     /// A client for a socket that was connected at `now`. Its handshake is in the output.
     pub fn new(settings: ClientSettings, now: Instant) -> Self {
-        let mut client = Self {
-            link: Link::new(settings, now),
-            phase: Phase::Interrupted(ConnectionError::Lost),
-            sessions: Sessions::default(),
-            topology: Topology::default(),
-            yielded: false,
-        };
-        client.connect();
-        client
+        Self(Engine::new(settings, now))
     }
 
     /// The version in force, once a session has been opened on this connection.
     pub fn version(&self) -> Option<Version> {
-        if let Phase::Connected(it) = &self.phase { it.control.version() } else { None }
+        self.0.version()
     }
 
     /// The broker's cluster, and the backup to reconnect to.
     pub fn topology(&self) -> &Topology {
-        &self.topology
+        &self.0.topology
     }
 
     /// Says where the socket leads, right after [`new`](Self::new) or
     /// [`reconnect`](Self::reconnect), once for each name that it has. In a cluster, nothing else
     /// tells which node the client has reached.
     pub fn handle_dialled(&mut self, endpoint: Endpoint) {
-        self.topology.handle_dialled(endpoint);
+        self.0.topology.handle_dialled(endpoint);
     }
 
     /// The bytes to write to the broker. Report each write to [`handle_written`](Self::handle_written).
     #[inline]
     pub fn output(&self) -> &[u8] {
-        &self.link.output
+        &self.0.link.output
     }
 
     /// The first `count` bytes of the [output](Self::output) have been written.
     #[inline]
     pub fn handle_written(&mut self, count: usize) {
-        // A failure may have emptied the output while the write was under way.
-        self.link.output.advance(count.min(self.link.output.len()));
-        if let Phase::Connected(connection) = &mut self.phase {
-            connection.progress.handle_written(count);
-        }
-        if let Some(ready) = self.sessions.poll_ready(&mut self.link) {
-            self.link.emit(ready);
-        }
+        self.0.handle_written(count);
     }
 
     /// Takes bytes from the broker, however they were split or joined.
     pub fn handle_input(&mut self, bytes: &[u8], now: Instant) {
-        self.drive(now, |it, link, sessions, topology| {
+        self.0.drive(now, |it, link, sessions, topology| {
             it.handle_input(link, sessions, topology, bytes)
         });
     }
 
     /// The socket has closed or failed.
     pub fn handle_disconnect(&mut self, now: Instant) {
-        self.drive(now, |_, _, _, _| Err(ConnectionError::Lost));
+        self.0.drive(now, |_, _, _, _| Err(ConnectionError::Lost));
     }
 
     /// The next thing that happened. Drain these after each input and output.
@@ -148,23 +111,13 @@ impl Client {
     /// that a ping falls due, this gives `None` once, to let you write.
     #[inline]
     pub fn poll_event(&mut self) -> Option<Event> {
-        let Self { link, sessions, .. } = self;
-        if let Some(event) = link.events.pop_front().or_else(|| sessions.poll_ready(link)) {
-            return Some(event);
-        }
-        let ping_is_due = matches!(&self.phase, Phase::Connected(it) if it.ping_is_due(link));
-        if sessions.has_news() && !mem::replace(&mut self.yielded, ping_is_due) && ping_is_due {
-            return None;
-        }
-        sessions.poll_news(link).or_else(|| link.events.pop_front())
+        self.0.poll_event()
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. Any other call can change it.
     #[inline]
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let own =
-            if let Phase::Connected(it) = &self.phase { it.deadline(&self.link) } else { None };
-        own.into_iter().chain(self.sessions.deadline()).min()
+        self.0.poll_timeout()
     }
 
     /// Pings, writes merged acknowledgements, and acts on the deadlines that have passed. Calling
@@ -172,11 +125,7 @@ impl Client {
     ///
     /// Pass in any input that is waiting first, since it may hold the reply that is overdue.
     pub fn handle_timeout(&mut self, now: Instant) {
-        self.drive(now, |it, link, sessions, topology| it.handle_timeout(link, sessions, topology));
-        if let Phase::Interrupted(_) = self.phase {
-            // No reply is awaited now, so this only clears timers.
-            drop(self.sessions.handle_timeout(&mut self.link, &Progress::new(now)));
-        }
+        self.0.handle_timeout(now);
     }
 
     /// Starts over on a new socket, after [`Event::Interrupted`]. For each session that was kept,
@@ -188,72 +137,12 @@ impl Client {
     /// # Errors
     /// If the client has failed for good, or is still connected.
     pub fn reconnect(&mut self, now: Instant) -> Result<(), Error> {
-        self.check_alive()?;
-        let Phase::Interrupted(_) = self.phase else { return Err(Error::NotReady) };
-        self.link.now = now;
-        self.connect();
-        Ok(())
+        self.0.reconnect(now)
     }
 
     /// Gives up, connected or not. Everything pending fails, and [`Event::Failed`] comes last.
     pub fn abandon(&mut self) {
-        match &self.phase {
-            Phase::Connected(_) => self.disconnect(ConnectionError::Lost, false),
-            Phase::Interrupted(error) => self.disconnect(error.clone(), false),
-            Phase::Failed(_) => {}
-        }
-    }
-
-    fn connect(&mut self) {
-        self.topology.handle_connect();
-        match Connection::start(&mut self.link, &self.sessions, &self.topology) {
-            Ok(connection) => self.phase = Phase::Connected(Box::new(connection)),
-            Err(error) => self.disconnect(error, false),
-        }
-    }
-
-    #[inline]
-    fn drive(
-        &mut self,
-        now: Instant,
-        action: impl FnOnce(
-            &mut Connection,
-            &mut Link,
-            &mut Sessions,
-            &mut Topology,
-        ) -> Result<(), ConnectionError>,
-    ) {
-        self.link.now = now;
-        if let Phase::Connected(connection) = &mut self.phase
-            && let Err(error) =
-                action(connection, &mut self.link, &mut self.sessions, &mut self.topology)
-        {
-            let may_recover = error.is_transient();
-            self.disconnect(error, may_recover);
-        }
-    }
-
-    #[cold]
-    fn disconnect(&mut self, error: ConnectionError, may_recover: bool) {
-        let (place, mut recovers) = (self.topology.place(), false);
-        for channel in self.sessions.channels() {
-            self.sessions.with(&mut self.link, channel, |session, link| {
-                if may_recover && session.recovers() {
-                    recovers = true;
-                    session.handle_cut(link, &error, &place);
-                } else {
-                    session.end(link, Err(error.clone().into()));
-                }
-            });
-        }
-        self.link.output.clear();
-        self.link.temporary_queues.handle_cut();
-        let (phase, event) = match recovers {
-            true => (Phase::Interrupted(error.clone()), Event::Interrupted(error)),
-            false => (Phase::Failed(error.clone()), Event::Failed(error)),
-        };
-        self.phase = phase;
-        self.link.emit(event);
+        self.0.abandon();
     }
 }
 
@@ -269,9 +158,9 @@ impl Client {
         settings: SessionSettings,
         now: Instant,
     ) -> Result<Session, Error> {
-        self.check_alive()?;
-        let channel = self.sessions.insert(&mut self.link, &settings);
-        self.drive(now, |connection, link, sessions, topology| {
+        self.0.check_alive()?;
+        let channel = self.0.sessions.insert(&mut self.0.link, &settings);
+        self.0.drive(now, |connection, link, sessions, topology| {
             connection.control.enqueue(channel);
             connection.control.advance(link, sessions, topology)
         });
@@ -284,7 +173,7 @@ impl Client {
     /// # Errors
     /// If the session is not open.
     pub fn close_session(&mut self, session: Session, now: Instant) -> Result<(), Error> {
-        self.with_session(session, now, |state, link| {
+        self.0.with_session(session, now, |state, link| {
             state.close(link);
             Ok(())
         })
@@ -301,7 +190,7 @@ impl Client {
         request: impl Into<Packet>,
         now: Instant,
     ) -> Result<RequestId, Error> {
-        self.with_session(session, now, |state, link| state.call(link, request.into()))
+        self.0.with_session(session, now, |state, link| state.call(link, request.into()))
     }
 
     /// Does for `address` what a send would do first: finds or creates a queue, or a topic if
@@ -317,10 +206,15 @@ impl Client {
         if_no_queue: IfNoQueue,
         now: Instant,
     ) -> Result<RequestId, Error> {
-        self.with_session(session, now, |state, link| {
+        self.0.with_session(session, now, |state, link| {
             state.parts(link).0.fit(BindingQuery::new(address.clone()).into())?;
             let id = link.next_request();
-            state.enqueue(Step::CheckAddress(id, address, routing, if_no_queue));
+            state.enqueue(Step::CheckAddress(Destination {
+                address,
+                routing,
+                policy: if_no_queue,
+                waiter: id,
+            }));
             Ok(id)
         })
     }
@@ -331,7 +225,7 @@ impl Client {
     /// # Errors
     /// If the packet is another, or what it names is closed or not held.
     pub fn one_way(&mut self, session: Session, packet: impl Into<Packet>) -> Result<(), Error> {
-        self.with_session(session, self.link.now, |state, link| {
+        self.0.with_session(session, self.0.link.now, |state, link| {
             let (mut cx, _, consumers) = state.parts(link);
             match packet.into() {
                 Packet::StartSession(_) => state.enqueue(Step::Start),
@@ -340,40 +234,6 @@ impl Client {
                 other => return Err(Error::WrongPacket(other.packet_type())),
             }
             Ok(())
-        })
-    }
-
-    #[inline]
-    fn check_alive(&self) -> Result<(), Error> {
-        if let Phase::Failed(error) = &self.phase { Err(error.clone().into()) } else { Ok(()) }
-    }
-
-    #[inline]
-    fn with_session<T>(
-        &mut self,
-        session: Session,
-        now: Instant,
-        action: impl FnOnce(&mut SessionState, &mut Link) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.check_alive()?;
-        self.link.now = now;
-        let result = self.sessions.with(&mut self.link, session.0, |state, link| {
-            state.check_usable()?;
-            action(state, link)
-        });
-        result.unwrap_or(Err(Error::Closed))
-    }
-
-    #[inline]
-    fn with_parts<T>(
-        &mut self,
-        session: Session,
-        now: Instant,
-        action: impl FnOnce(&mut Context, &mut Sending, &mut Consumers) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.with_session(session, now, |state, link| {
-            let (mut cx, sending, consumers) = state.parts(link);
-            action(&mut cx, sending, consumers)
         })
     }
 }
@@ -386,25 +246,26 @@ impl Client {
         session: Session,
         settings: ProducerSettings,
     ) -> Result<Producer, Error> {
-        let id =
-            self.with_parts(session, self.link.now, |cx, sending, _| sending.create(cx, settings))?;
+        let id = self
+            .0
+            .with_parts(session, self.0.link.now, |cx, sending, _| sending.create(cx, settings))?;
         Ok(Producer(session, id))
     }
 
     /// What the producer can take now.
     #[inline]
     pub fn readiness(&self, Producer(session, id): Producer) -> Result<Readiness, Error> {
-        self.check_alive()?;
-        let state = self.sessions.get(session.0).ok_or(Error::Closed)?;
+        self.0.check_alive()?;
+        let state = self.0.sessions.get(session.0).ok_or(Error::Closed)?;
         state.check_usable()?;
-        state.readiness(&self.link, id)
+        state.readiness(&self.0.link, id)
     }
 
     /// As [`readiness`](Self::readiness). If it is busy, [`Event::Ready`] follows once it isn't.
     pub fn poll_ready(&mut self, producer: Producer) -> Result<Readiness, Error> {
         let readiness = self.readiness(producer)?;
         if readiness == Readiness::Busy {
-            self.with_parts(producer.0, self.link.now, |_, sending, _| {
+            self.0.with_parts(producer.0, self.0.link.now, |_, sending, _| {
                 sending.watch(producer.1);
                 Ok(())
             })?;
@@ -426,7 +287,7 @@ impl Client {
         message: &Message<B>,
         now: Instant,
     ) -> Result<RequestId, Error> {
-        self.when(Readiness::Ready, producer, now, |cx, sending| {
+        self.0.when(Readiness::Ready, producer, now, |cx, sending| {
             sending.send(cx, producer.1, message.borrowed())
         })
     }
@@ -443,7 +304,7 @@ impl Client {
         headers: &Headers<B>,
         now: Instant,
     ) -> Result<RequestId, Error> {
-        self.when(Readiness::Ready, producer, now, |cx, sending| {
+        self.0.when(Readiness::Ready, producer, now, |cx, sending| {
             sending.start_upload(cx, producer.1, headers.borrowed())
         })
     }
@@ -458,7 +319,7 @@ impl Client {
         chunk: Chunk<'_>,
         now: Instant,
     ) -> Result<(), Error> {
-        self.when(Readiness::WantsChunk, producer, now, |cx, sending| {
+        self.0.when(Readiness::WantsChunk, producer, now, |cx, sending| {
             sending.send_chunk(cx, producer.1, chunk)
         })
     }
@@ -466,7 +327,7 @@ impl Client {
     /// Withdraws the message that the producer holds, or its unfinished upload, if it has either.
     /// That send fails with [`Error::Cancelled`].
     pub fn cancel(&mut self, Producer(session, id): Producer, now: Instant) -> Result<(), Error> {
-        self.with_parts(session, now, |cx, sending, _| sending.cancel(cx, id))
+        self.0.with_parts(session, now, |cx, sending, _| sending.cancel(cx, id))
     }
 
     /// [Cancels](Self::cancel) and closes a producer. What it has sent is still settled.
@@ -475,25 +336,7 @@ impl Client {
         Producer(session, id): Producer,
         now: Instant,
     ) -> Result<(), Error> {
-        self.with_parts(session, now, |cx, sending, _| sending.remove(cx, id))
-    }
-
-    #[inline]
-    fn when<T>(
-        &mut self,
-        needed: Readiness,
-        Producer(session, id): Producer,
-        now: Instant,
-        action: impl FnOnce(&mut Context, &mut Sending) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.with_session(session, now, |state, link| {
-            let readiness = state.readiness(link, id)?;
-            let (mut cx, sending, _) = state.parts(link);
-            if readiness == Readiness::Busy {
-                sending.watch(id);
-            }
-            if readiness == needed { action(&mut cx, sending) } else { Err(Error::NotReady) }
-        })
+        self.0.with_parts(session, now, |cx, sending, _| sending.remove(cx, id))
     }
 }
 
@@ -507,7 +350,7 @@ impl Client {
         settings: ConsumerSettings,
         now: Instant,
     ) -> Result<Consumer, Error> {
-        self.with_session(session, now, |state, link| {
+        self.0.with_session(session, now, |state, link| {
             let (cx, _, consumers) = state.parts(link);
             let id = consumers.plan(&cx, queue, settings)?;
             state.enqueue(Step::OpenConsumer(id));
@@ -522,7 +365,7 @@ impl Client {
         Consumer(session, id): Consumer,
         paused: bool,
     ) -> Result<(), Error> {
-        self.with_parts(session, self.link.now, |cx, _, consumers| {
+        self.0.with_parts(session, self.0.link.now, |cx, _, consumers| {
             consumers.set_paused(cx, id, paused)
         })
     }
@@ -532,7 +375,7 @@ impl Client {
     /// [`Event::Readable`].
     #[inline]
     pub fn receive(&mut self, Consumer(session, id): Consumer) -> Result<Option<Event>, Error> {
-        self.with_session(session, self.link.now, |state, link| {
+        self.0.with_session(session, self.0.link.now, |state, link| {
             let attentive = state.is_attentive();
             let (mut cx, _, consumers) = state.parts(link);
             consumers.receive(&mut cx, id, attentive)
@@ -551,7 +394,7 @@ impl Client {
         message: MessageId,
         now: Instant,
     ) -> Result<RequestId, Error> {
-        self.with_session(session, now, |state, link| {
+        self.0.with_session(session, now, |state, link| {
             state.acknowledge(link, (id, message, Scope::AndEarlier))
         })
     }
@@ -564,7 +407,7 @@ impl Client {
         message: MessageId,
         now: Instant,
     ) -> Result<RequestId, Error> {
-        self.with_session(session, now, |state, link| {
+        self.0.with_session(session, now, |state, link| {
             state.acknowledge(link, (id, message, Scope::One))
         })
     }
@@ -575,7 +418,7 @@ impl Client {
         Consumer(session, id): Consumer,
         now: Instant,
     ) -> Result<(), Error> {
-        self.with_session(session, now, |state, link| {
+        self.0.with_session(session, now, |state, link| {
             state.parts(link).2.check_open(id)?;
             state.enqueue(Step::CloseConsumer(id));
             Ok(())
@@ -588,8 +431,8 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
             .field("version", &self.version())
-            .field("connected", &matches!(self.phase, Phase::Connected(_)))
-            .field("sessions", &self.sessions.len())
+            .field("connected", &self.0.is_connected())
+            .field("sessions", &self.0.sessions.len())
             .finish_non_exhaustive()
     }
 }

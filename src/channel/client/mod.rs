@@ -8,6 +8,7 @@ mod calls;
 mod connection;
 mod consuming;
 mod control;
+mod engine;
 mod error;
 mod event;
 mod inbound;

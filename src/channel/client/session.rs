@@ -149,7 +149,8 @@ impl SessionState {
 
     #[inline]
     fn has_room(&self) -> bool {
-        self.agenda.is_clear() && self.requests.len() + self.sending.accepted() < self.max_pending
+        self.agenda.is_clear()
+            && self.requests.len() + self.sending.unsettled.accepted() < self.max_pending
     }
 
     /// Whether messages may be handed out. One taken now could be voided by a waiting rollback.
@@ -303,7 +304,7 @@ impl SessionState {
             }
             Purpose::Acknowledge(None) | Purpose::Vital | Purpose::Optional => {}
         }
-        self.sending.forget_stored(self.requests.len());
+        self.sending.unsettled.forget_stored(self.requests.len());
         Ok(())
     }
 

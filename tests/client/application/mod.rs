@@ -7,7 +7,10 @@ mod receiver;
 mod sender;
 mod worker;
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Instant,
+};
 
 use artemis_core_codec::channel::client::*;
 use interop_kit::{
@@ -138,6 +141,10 @@ impl Application {
         let transient = (0..).zip(&self.office.messages).filter(|(_, (_, durable))| !durable);
         transient.for_each(|(number, _)| self.office.ledger.excuse(number));
         self.office.messages.len()
+    }
+
+    pub fn open_requests(&self) -> HashSet<RequestId> {
+        self.office.pending.keys().copied().collect()
     }
 
     /// What has yet to happen before all is settled, and all that can be has been consumed.

@@ -6,7 +6,7 @@ mod session;
 mod store;
 
 use std::{
-    mem,
+    iter, mem,
     time::{Duration, Instant},
 };
 
@@ -89,6 +89,32 @@ impl Simulation {
             }
         }
         panic!("stalled: {:?}", self.application.unfinished());
+    }
+
+    /// Passes the client these frames, each a type, a channel and a payload, and then abandons it.
+    /// Panics unless every request gets one outcome.
+    pub fn end_with<'a>(self, frames: impl IntoIterator<Item = (u8, u8, &'a [u8])>) {
+        let (mut open, office) = (self.application.open_requests(), self.application.office);
+        let mut client = office.client;
+        for (packet_type, channel, payload) in frames {
+            let length = (9 + payload.len() as u32).to_be_bytes();
+            let channel = [10_i64, 11, 12, 0, 1][usize::from(channel) % 5].to_be_bytes();
+            client.handle_input(
+                &[&length[..], &[packet_type], &channel, payload].concat(),
+                office.now,
+            );
+        }
+        client.handle_timeout(office.now);
+        let mut events: Vec<_> = iter::from_fn(|| client.poll_event()).collect();
+        client.abandon();
+        events.extend(iter::from_fn(|| client.poll_event()));
+        assert!(matches!(events.pop(), Some(Event::Failed(_))));
+        for event in events {
+            if let Event::Settled { id, .. } | Event::Replied { id, .. } = event {
+                assert!(open.remove(&id), "{id:?} has two outcomes");
+            }
+        }
+        assert!(open.is_empty(), "{open:?} have no outcome");
     }
 
     fn go_on(&mut self) {

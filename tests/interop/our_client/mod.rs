@@ -1,9 +1,11 @@
 //! The crate's client against real brokers. Java's client receives what ours reports accepted.
 
+#[allow(dead_code, reason = "the simulation uses the rest")]
 #[path = "../../client/application/mod.rs"]
 mod application;
 mod broker;
 mod ledger;
+mod order;
 mod peer;
 mod policies;
 mod receiving;

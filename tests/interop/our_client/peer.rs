@@ -84,6 +84,10 @@ impl Peer {
                 Event::Blocked(_, address) => assert!(self.blocked.insert(address)),
                 Event::Unblocked(_, address) => assert!(self.blocked.remove(&address)),
                 Event::Ready(_) | Event::Readable(_) | Event::TopologyChanged => {}
+                Event::Interrupted(_) => {
+                    self.socket = Socket::connect(self.port);
+                    self.client.reconnect(Instant::now()).unwrap();
+                }
                 other => self.events.push(other),
             }
         }
@@ -91,10 +95,7 @@ impl Peer {
 
     /// Drops the socket, and waits until the session is restored on another.
     pub fn cut(&mut self) {
-        self.socket = Socket::connect(self.port);
         self.client.handle_disconnect(Instant::now());
-        self.client.reconnect(Instant::now()).unwrap();
-        self.await_event(Event::Interrupted(ConnectionError::Lost));
         self.await_event(Event::Resumed(self.session));
     }
 

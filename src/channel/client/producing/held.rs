@@ -48,6 +48,11 @@ impl Held {
     pub(super) fn lacks_credit(&self) -> bool {
         matches!(self.payment, Payment::Queued(..))
     }
+
+    /// Whether it waits for credit, or for chunks from the caller.
+    pub(super) fn needs_others(&self) -> bool {
+        self.lacks_credit() || !self.transfer.is_complete()
+    }
 }
 
 /// How far [`Holds::pump`] got.
@@ -191,9 +196,11 @@ impl Holds {
                     return Pumped::Waiting;
                 }
             }
-            let destination = (held.transfer.address(), held.transfer.routing);
-            let route =
-                routes.admit(link, requests, destination, held.transfer.send.if_no_queue, id);
+            let route = routes.admit(
+                link,
+                requests,
+                held.transfer.send.destination(held.transfer.address()),
+            );
             let payment = match (&held.credit, held.payment) {
                 (Some(credit), Payment::Due) => {
                     match credits.acquire(credit, next.cost, link.now) {

@@ -9,104 +9,60 @@
 //!
 //! A message that can go at once is never held.
 
+mod backlog;
 mod held;
+mod intake;
 mod lookup;
 mod outgoing;
 mod producer;
 mod routes;
+mod send;
 mod transfer;
 mod unsettled;
 
 use std::{
     boxed::Box,
     collections::{BTreeSet, VecDeque},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
-pub(super) use routes::RouteId;
+pub(super) use routes::{Destination, RouteId};
 
 use self::{
+    backlog::Backlog,
     held::{Held, Holds, Pumped, Stream},
-    outgoing::{Editor, Marks},
+    intake::Intake,
+    outgoing::Marks,
     producer::{Activity, Producers},
     routes::{Finding, Routes},
+    send::{History, Send},
     transfer::{CHUNK_SIZE, Transfer},
     unsettled::Unsettled,
 };
 use super::{
-    Error, Event, IfNoQueue, Producer, ProducerSettings, Readiness, Recovery, Reply, RequestId,
-    SendMode, SessionSettings,
-    link::Link,
-    requests::{Purpose, Requests},
-    session::Context,
+    Error, Event, Producer, ProducerSettings, Readiness, Reply, RequestId, SendMode,
+    SessionSettings, link::Link, session::Context,
 };
 use crate::{
     SimpleString,
     credit::{self, Acquire, AcquireError, CreditManager, Mode},
     large::Chunk,
     message::{Headers, Message},
-    packet::{CreditRequest, SendMessage},
-    types::{CorrelationId, ProducerId, RoutingType},
+    packet::CreditRequest,
+    types::ProducerId,
 };
-
-/// One message's identity, and the settings that it was sent under.
-#[derive(Clone, Copy)]
-struct Send {
-    id: RequestId,
-    producer: ProducerId,
-    mode: SendMode,
-    if_no_queue: IfNoQueue,
-    credit_timeout: Option<Duration>,
-    durable: bool,
-    asks_reply: bool,
-    /// An earlier copy may have arrived.
-    repeated: bool,
-    /// An earlier copy was accepted, and the caller has been told.
-    settled: bool,
-}
-
-impl Send {
-    #[inline]
-    fn write(self, link: &mut Link, requests: &mut Requests, message: Message<&[u8]>) {
-        let packet = SendMessage::new(message)
-            .with_requires_response(self.asks_reply)
-            .with_correlation_id(CorrelationId(self.id.0))
-            .with_producer_id(self.producer);
-        requests.send(link, &packet, self.id, Purpose::Send);
-    }
-
-    #[inline]
-    fn once_written(self) -> Activity {
-        if self.mode == SendMode::Wait { Activity::Awaiting(self.id) } else { Activity::Idle }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
-    Offline,
-    /// Messages from the last connection go first, one by one. This is the current one.
-    Resending(Option<RequestId>),
-    Open,
-}
 
 pub(super) struct Sending {
     pub(super) credits: CreditManager,
     producers: Producers,
-    routes: Routes,
+    intake: Intake,
+    pub(super) routes: Routes,
     holds: Holds,
-    unsettled: Unsettled,
-    to_resend: VecDeque<Box<Transfer>>,
-    /// Calls that wait for a lookup.
-    checks: BTreeSet<RequestId>,
+    pub(super) unsettled: Unsettled,
+    backlog: Backlog,
     /// A refusal can come for an address that no send waits for, which ends no block.
     blocked: BTreeSet<SimpleString>,
-    editor: Editor,
-    flow: Flow,
     closing: bool,
-    recovery: Recovery,
-    cache_limit: usize,
-    /// A message's resend id is this plus its request id.
-    origin: u128,
 }
 
 impl Sending {
@@ -116,16 +72,11 @@ impl Sending {
             producers: Producers::default(),
             routes: Routes::default(),
             holds: Holds::default(),
-            unsettled: Unsettled::default(),
-            to_resend: VecDeque::new(),
-            checks: BTreeSet::new(),
+            intake: Intake::new(link, settings),
+            unsettled: Unsettled::new(settings.resend_cache_limit),
+            backlog: Backlog::default(),
             blocked: BTreeSet::new(),
-            editor: Editor::default(),
-            flow: Flow::Offline,
             closing: false,
-            recovery: settings.recovery,
-            cache_limit: settings.resend_cache_limit.max(1),
-            origin: link.random(),
         }
     }
 
@@ -141,7 +92,7 @@ impl Sending {
         }
         let credit = address.map(|address| self.credits.producer(&address)).transpose()?;
         let id = self.producers.insert(settings, credit);
-        if self.flow != Flow::Offline {
+        if self.backlog.is_online() {
             self.producers.announce(cx.link, cx.requests, id);
         }
         Ok(id)
@@ -157,7 +108,7 @@ impl Sending {
     pub(super) fn remove(&mut self, cx: &mut Context, producer: ProducerId) -> Result<(), Error> {
         self.cancel(cx, producer)?;
         self.producers.remove(producer);
-        if self.flow != Flow::Offline {
+        if self.backlog.is_online() {
             self.producers.announce(cx.link, cx.requests, producer);
         }
         Ok(())
@@ -172,15 +123,10 @@ impl Sending {
         session_has_room: bool,
     ) -> Result<Readiness, Error> {
         Ok(match self.producers.get(id)?.readiness() {
-            _ if self.flow != Flow::Open || !link.has_room() => Readiness::Busy,
-            Readiness::Ready if !session_has_room || self.cache_is_full() => Readiness::Busy,
+            _ if !self.backlog.is_cleared() || !link.has_room() => Readiness::Busy,
+            Readiness::Ready if !session_has_room || self.unsettled.is_full() => Readiness::Busy,
             own => own,
         })
-    }
-
-    #[inline]
-    fn cache_is_full(&self) -> bool {
-        self.unsettled.copied_bytes() >= self.cache_limit
     }
 
     pub(super) fn watch(&mut self, id: ProducerId) {
@@ -194,8 +140,8 @@ impl Sending {
     }
 
     pub(super) fn next_ready(&mut self, session_has_room: bool) -> Option<ProducerId> {
-        let has_room = session_has_room && !self.cache_is_full();
-        let possible = self.flow == Flow::Open && (has_room || !self.holds.is_empty());
+        let has_room = session_has_room && !self.unsettled.is_full();
+        let possible = self.backlog.is_cleared() && (has_room || !self.holds.is_empty());
         possible.then(|| self.producers.next_in_line(has_room))?
     }
 
@@ -206,14 +152,7 @@ impl Sending {
     }
 
     pub(super) fn is_written(&self) -> bool {
-        self.holds.is_empty() && self.to_resend.is_empty()
-    }
-
-    #[inline]
-    fn resend_id(&self, cx: &Context, id: RequestId, durable: bool) -> Option<u128> {
-        let wanted =
-            self.recovery == Recovery::All || self.recovery == Recovery::Durable && durable;
-        (wanted && !cx.transaction.covers_sends()).then(|| self.origin.wrapping_add(id.0 as u128))
+        self.holds.is_empty() && self.backlog.is_empty()
     }
 
     /// Checks a message's headers, and gives it an id and its producer's credit.
@@ -228,21 +167,7 @@ impl Sending {
         cx.transaction.check_work()?;
         let state = self.producers.get_mut(producer)?;
         state.turn_to(headers.address, &mut self.credits)?;
-        let transacted = cx.transaction.covers_sends();
-        let mode = state.mode(headers.durable && !transacted);
-        let send = Send {
-            id: cx.link.next_request(),
-            producer,
-            mode,
-            if_no_queue: state.settings.if_no_queue,
-            credit_timeout: state.settings.credit_timeout,
-            // Some rejections leave a transaction free to commit, but those would meet every send.
-            asks_reply: mode != SendMode::FireAndForget || transacted && !state.proven,
-            repeated: false,
-            settled: false,
-            durable: headers.durable,
-        };
-        Ok((send, marks))
+        Ok((self.intake.begin(cx, (producer, state), headers.durable, marks), marks))
     }
 
     #[inline]
@@ -252,48 +177,36 @@ impl Sending {
         producer: ProducerId,
         message: Message<&[u8]>,
     ) -> Result<RequestId, Error> {
-        let (mut send, marks) = self.begin(cx, producer, &message.headers)?;
+        let (send, marks) = self.begin(cx, producer, &message.headers)?;
         let inflated_size = marks.inflated_size(&message)?;
-        let resend_id = self.resend_id(cx, send.id, message.headers.durable);
-        // Only a reply tells that a message needn't be sent again.
-        send.asks_reply |= resend_id.is_some();
-
         let state = self.producers.get_mut(producer)?;
         let credit = state.credit()?;
         // Without an address, it would go wherever the session's first message went.
         let headers = Headers { address: Some(credit.address().borrowed()), ..message.headers };
-        let headers = self.editor.edit(headers, marks, inflated_size.is_some(), resend_id)?;
+        let headers = self.intake.finish(send, headers, marks, inflated_size.is_some())?;
         let message = Message { headers, ..message };
         let cost = message.credit_cost();
         cx.transaction.note_work();
 
         if cost > CHUNK_SIZE {
-            send.asks_reply = true;
-            let mut transfer = Transfer::upload(send, marks.routing, headers);
+            let mut transfer = Box::new(Transfer::upload(send, headers));
             transfer.push(&message.body, inflated_size.or(Some(message.body.len() as i64)));
-            transfer.repeatable = resend_id.is_some();
-            self.holds.insert(Held::new(Box::new(transfer), Some(credit.clone())));
+            self.holds.insert(Held::new(transfer, Some(credit.clone())));
             state.activity = Activity::Holding(send.id);
             self.pump(cx, send.id);
             return Ok(send.id);
         }
 
-        let copy = || {
-            let mut transfer = Transfer::whole(send, marks.routing, message);
-            transfer.repeatable = resend_id.is_some();
-            Box::new(transfer)
-        };
         let payment = self.credits.acquire(credit, cost as u32, cx.link.now)?;
-        let destination = (credit.address().borrowed(), marks.routing);
-        let route = self.routes.admit(cx.link, cx.requests, destination, send.if_no_queue, send.id);
+        let route =
+            self.routes.admit(cx.link, cx.requests, send.destination(credit.address().borrowed()));
         state.activity = if let (Some(route), Acquire::Paid) = (route, payment) {
             send.write(cx.link, cx.requests, message);
-            if send.asks_reply {
-                self.unsettled.push(send, route, resend_id.map(|_| copy()));
-            }
+            let copy = send.repeatable.then(|| self.unsettled.copy(send, message));
+            self.unsettled.push(send, route, copy);
             send.once_written()
         } else {
-            self.holds.insert(Held::new(copy(), Some(credit.clone())));
+            self.holds.insert(Held::new(self.unsettled.copy(send, message), Some(credit.clone())));
             self.holds.note_try(send.id, Some(payment), route.is_none(), cx.link.now);
             Activity::Holding(send.id)
         };
@@ -306,16 +219,11 @@ impl Sending {
         producer: ProducerId,
         headers: Headers<&[u8]>,
     ) -> Result<RequestId, Error> {
-        let (mut send, marks) = self.begin(cx, producer, &headers)?;
-        send.asks_reply = true;
-        if send.mode == SendMode::FireAndForget {
-            send.mode = SendMode::Pipeline;
-        }
+        let (send, marks) = self.begin(cx, producer, &headers)?;
         let state = self.producers.get_mut(producer)?;
         let credit = state.credit()?;
         let headers = Headers { address: Some(credit.address().borrowed()), ..headers };
-        let transfer = Box::new(Transfer::upload(send, marks.routing, headers));
-        let mut held = Held::new(transfer, Some(credit.clone()));
+        let mut held = Held::new(Box::new(Transfer::upload(send, headers)), Some(credit.clone()));
         held.stream = Some(Stream { marks, compressed: None, bytes: 0 });
         self.holds.insert(held);
         state.activity = Activity::Uploading(send.id);
@@ -330,52 +238,17 @@ impl Sending {
         chunk: Chunk<'_>,
     ) -> Result<(), Error> {
         let id = self.producers.get(producer)?.unfinished().ok_or(Error::NotReady)?;
-        let durable = self.holds.get_mut(id).is_some_and(|held| held.transfer.send.durable);
-        let resend_id = self.resend_id(cx, id, durable);
-        let held = self.holds.get_mut(id).ok_or(Error::NotReady)?;
-        let (transfer, stream) = (&mut held.transfer, held.stream.as_mut().ok_or(Error::NotReady)?);
-        if stream.compressed.is_none() {
-            let compressed = chunk.compressed.unwrap_or(stream.marks.compressed);
-            let headers =
-                self.editor.edit(transfer.headers(), stream.marks, compressed, resend_id)?;
-            **transfer = Transfer::upload(transfer.send, transfer.routing, headers);
-            (transfer.repeatable, stream.compressed) = (resend_id.is_some(), Some(compressed));
-        }
-        stream.bytes += chunk.bytes.len() as i64;
-        let body_size = match stream.compressed {
-            Some(true) => {
-                chunk.body_size.map(|size| size as i64).or(stream.marks.size).unwrap_or(-1)
-            }
-            _ => stream.bytes,
+        let Some(Held { transfer, stream: Some(stream), .. }) = self.holds.get_mut(id) else {
+            return Err(Error::NotReady);
         };
-        transfer.push(&chunk.bytes, (!chunk.continues).then_some(body_size));
-        transfer.repeatable &= transfer.size() <= self.cache_limit;
+        self.intake.extend(transfer, stream, chunk)?;
         self.producers.advance(transfer.send, Activity::Holding(id));
         self.pump(cx, id);
         Ok(())
     }
 
-    /// Looks an address up for a call, which `Event::Replied` answers.
-    pub(super) fn check(
-        &mut self,
-        cx: &mut Context,
-        id: RequestId,
-        address: &SimpleString,
-        routing: Option<RoutingType>,
-        policy: IfNoQueue,
-    ) {
-        match self.routes.admit(cx.link, cx.requests, (address.borrowed(), routing), policy, id) {
-            Some(_) => cx.link.emit(Event::Replied { id, result: Ok(Reply::Done) }),
-            None => drop(self.checks.insert(id)),
-        }
-    }
-
-    pub(super) fn distrust_routes(&mut self) {
-        self.routes.distrust();
-    }
-
     fn pump(&mut self, cx: &mut Context, id: RequestId) {
-        if self.flow != Flow::Open && self.flow != Flow::Resending(Some(id)) {
+        if !self.backlog.lets_pass(id) {
             return;
         }
         let pumped = self.holds.pump(cx.link, cx.requests, &mut self.routes, &mut self.credits, id);
@@ -390,9 +263,7 @@ impl Sending {
             Pumped::Failed(error) => self.withdraw(cx, id, error),
             Pumped::Written(route) => {
                 let transfer = self.holds.remove(id, &mut self.credits).map(|held| held.transfer);
-                if send.asks_reply {
-                    self.unsettled.push(send, route, transfer.filter(|it| it.repeatable));
-                }
+                self.unsettled.push(send, route, transfer.filter(|_| send.repeatable));
                 self.producers.advance(send, send.once_written());
             }
         }
@@ -407,21 +278,21 @@ impl Sending {
 
     /// Fails all that is held or was to be sent again.
     pub(super) fn withdraw_all(&mut self, cx: &mut Context, error: &Error) {
-        while let Some(transfer) = self.to_resend.pop_front() {
+        self.drop_backlog(cx, error);
+        self.holds.ids().into_iter().for_each(|id| self.withdraw(cx, id, error.clone()));
+    }
+
+    fn drop_backlog(&mut self, cx: &mut Context, error: &Error) {
+        while let Some(transfer) = self.backlog.discard() {
             self.settle(cx, transfer.send, Err(error.clone()));
         }
-        self.holds.ids().into_iter().for_each(|id| self.withdraw(cx, id, error.clone()));
     }
 
     /// From now on nothing waits for credit or for the caller.
     pub(super) fn close(&mut self, cx: &mut Context) {
         self.closing = true;
         for id in self.holds.ids() {
-            if self
-                .holds
-                .get_mut(id)
-                .is_some_and(|it| it.lacks_credit() || !it.transfer.is_complete())
-            {
+            if self.holds.get_mut(id).is_some_and(|it| it.needs_others()) {
                 self.withdraw(cx, id, Error::Closed);
             }
         }
@@ -429,7 +300,7 @@ impl Sending {
 
     #[inline]
     fn settle(&mut self, cx: &mut Context, send: Send, result: Result<(), Error>) {
-        if send.settled {
+        if send.history == History::Accepted {
             return;
         }
         self.producers.advance(send, Activity::Idle);
@@ -437,11 +308,7 @@ impl Sending {
             if error != Error::Cancelled {
                 cx.transaction.doom();
             }
-            match (cx.transaction.covers_sends(), send.repeated) {
-                (true, _) => error.not_done(),
-                (false, true) => error.in_doubt(),
-                (false, false) => error,
-            }
+            send.failure(error, cx.transaction.covers_sends())
         });
         if send.mode != SendMode::FireAndForget || result.is_err() {
             let producer = Producer(cx.requests.session(), send.producer);
@@ -455,21 +322,9 @@ impl Sending {
         if send.mode == SendMode::FireAndForget
             && let Ok(state) = self.producers.get_mut(send.producer)
         {
-            state.proven = outcome.is_ok();
+            state.proven = outcome.is_ok() && state.settings.address.is_some();
         }
         self.settle(cx, send, outcome);
-    }
-
-    /// Follows every reply of the session, which leaves so many requests `open`.
-    #[inline]
-    pub(super) fn forget_stored(&mut self, open: usize) {
-        self.unsettled.forget_stored(open);
-    }
-
-    /// How many messages have been accepted and would still be sent again.
-    #[inline]
-    pub(super) fn accepted(&self) -> usize {
-        self.unsettled.accepted()
     }
 
     pub(super) fn handle_chunk_reply(
@@ -502,10 +357,6 @@ impl Sending {
                 for id in waiters {
                     self.holds.note_try(id, None, false, cx.link.now);
                     match result.clone() {
-                        result if self.checks.remove(&id) => {
-                            cx.link
-                                .emit(Event::Replied { id, result: result.map(|()| Reply::Done) });
-                        }
                         Ok(()) => self.pump(cx, id),
                         Err(error) => self.withdraw(cx, id, error),
                     }
@@ -517,14 +368,12 @@ impl Sending {
     /// Does all that has become possible.
     #[inline]
     pub(super) fn advance(&mut self, cx: &mut Context) {
-        while self.flow != Flow::Offline {
+        while self.backlog.is_online() {
             if let Some(event) = self.credits.poll_event() {
                 self.handle_credit_event(cx, event);
             } else if self.holds.upload_due() && cx.link.has_room() {
                 self.holds.take_due_upload().into_iter().for_each(|id| self.pump(cx, id));
-            } else if let Flow::Resending(current) = self.flow
-                && current.is_none_or(|id| self.holds.get_mut(id).is_none())
-            {
+            } else if self.backlog.is_due(|id| self.holds.get_mut(id).is_some()) {
                 self.resend_next(cx);
             } else {
                 return;
@@ -533,12 +382,11 @@ impl Sending {
     }
 
     fn resend_next(&mut self, cx: &mut Context) {
-        let Some(transfer) = self.to_resend.pop_front() else {
-            self.flow = Flow::Open;
+        let Some(transfer) = self.backlog.advance() else {
             return self.holds.ids().into_iter().for_each(|id| self.pump(cx, id));
         };
         let id = transfer.send.id;
-        self.flow = Flow::Resending(Some(id));
+
         self.holds.insert(Held::new(transfer, None));
         self.pump(cx, id);
     }
@@ -592,7 +440,8 @@ impl Sending {
         for (send, copy) in self.unsettled.take_all() {
             match copy {
                 Some(mut copy) => {
-                    copy.send.repeated = copy.rewind();
+                    copy.rewind();
+                    copy.send.history = copy.send.history.max(History::MayHaveArrived);
                     to_resend.push_back(copy);
                 }
                 None => self.settle(cx, send, Err(error.clone().in_doubt())),
@@ -602,28 +451,24 @@ impl Sending {
             let Some(mut held) = self.holds.take_fresh(id, &mut self.credits) else { continue };
             if !held.transfer.rewind() || cx.transaction.covers_sends() {
                 self.settle(cx, held.transfer.send, Err(error.clone()));
-            } else if held.transfer.send.repeated {
+            } else if held.transfer.send.history != History::Unwritten {
                 to_resend.push_back(held.transfer);
             } else {
                 self.holds.insert(held);
             }
         }
-        to_resend.append(&mut self.to_resend);
-        (self.to_resend, self.routes, self.flow) = (to_resend, Routes::default(), Flow::Offline);
-        for id in core::mem::take(&mut self.checks) {
-            cx.link.emit(Event::Replied { id, result: Err(error.clone()) });
-        }
+
+        self.backlog.handle_cut(to_resend);
+        self.routes.handle_cut(cx.link, error);
     }
 
     /// Carries on in a new session. On another node, nothing could be told from a first copy.
     pub(super) fn resume(&mut self, cx: &mut Context, left_behind: Option<Error>) {
         if let Some(error) = left_behind {
-            while let Some(transfer) = self.to_resend.pop_front() {
-                self.settle(cx, transfer.send, Err(error.clone()));
-            }
+            self.drop_backlog(cx, &error);
         }
         self.producers.announce_all(cx.link, cx.requests);
         self.credits.reset();
-        self.flow = Flow::Resending(None);
+        self.backlog.resume();
     }
 }

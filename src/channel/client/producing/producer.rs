@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Send;
+use super::send::Send;
 use crate::{
     Encode, SimpleString,
     channel::client::{
@@ -35,7 +35,7 @@ pub(super) struct ProducerState {
     pub(super) activity: Activity,
     /// For its own address, or that of its latest message.
     credit: Option<credit::Producer>,
-    /// Whether the broker has accepted one of its messages.
+    /// Whether the broker has accepted a message for the one address that it sends to.
     pub(super) proven: bool,
     interest: Interest,
 }

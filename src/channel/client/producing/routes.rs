@@ -6,19 +6,20 @@
 
 use std::{
     boxed::Box,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
     vec::Vec,
 };
 
+use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
 use super::lookup::{Lookup, Step, Target};
 use crate::{
-    SimpleString,
+    SimpleString, Storage,
     channel::client::{
-        Error, IfNoQueue, Reply, RequestId,
+        Error, Event, IfNoQueue, Reply, RequestId,
         link::Link,
         requests::{Purpose, Requests},
     },
@@ -39,6 +40,14 @@ pub(in crate::channel::client) struct RouteId(u64);
 
 /// The route of sends that aren't checked.
 const UNCHECKED: RouteId = RouteId(0);
+
+/// Where a message is to go, and the send or the call that asks.
+pub(in crate::channel::client) struct Destination<B: Storage = Bytes> {
+    pub address: SimpleString<B>,
+    pub routing: Option<RoutingType>,
+    pub policy: IfNoQueue,
+    pub waiter: RequestId,
+}
 
 struct Route {
     id: RouteId,
@@ -62,17 +71,19 @@ enum QueryKind {
 /// What a reply has settled.
 pub(super) enum Finding {
     Nothing,
-    /// For the sends and calls that waited.
+    /// For the sends that waited.
     Looked(Vec<RequestId>, Result<(), Error>),
     /// The unsettled sends on this route came after its queue had gone.
     Gone(RouteId, Error),
 }
 
 #[derive(Default)]
-pub(super) struct Routes {
+pub(in crate::channel::client) struct Routes {
     /// For each address: without a routing type, multicast and anycast.
     known: HashMap<SimpleString, [Option<Route>; 3], RandomState>,
     queries: BTreeMap<RouteId, Query>,
+    /// The waiters that are calls, not sends.
+    checks: BTreeSet<RequestId>,
     last_id: u64,
     prune_at: usize,
 }
@@ -92,9 +103,7 @@ impl Routes {
         &mut self,
         link: &mut Link,
         requests: &mut Requests,
-        (address, routing): (SimpleString<&[u8]>, Option<RoutingType>),
-        policy: IfNoQueue,
-        waiter: RequestId,
+        Destination { address, routing, policy, waiter }: Destination<&[u8]>,
     ) -> Option<RouteId> {
         if policy == IfNoQueue::Send || address == MANAGEMENT {
             return Some(UNCHECKED);
@@ -122,6 +131,31 @@ impl Routes {
             waiters.push(waiter);
         }
         None
+    }
+
+    /// Looks an address up for a call, which `Event::Replied` answers.
+    pub(in crate::channel::client) fn check(
+        &mut self,
+        link: &mut Link,
+        requests: &mut Requests,
+        call: &Destination,
+    ) {
+        let &Destination { ref address, routing, policy, waiter } = call;
+        match self.admit(
+            link,
+            requests,
+            Destination { address: address.borrowed(), routing, policy, waiter },
+        ) {
+            Some(_) => link.emit(Event::Replied { id: waiter, result: Ok(Reply::Done) }),
+            None => drop(self.checks.insert(waiter)),
+        }
+    }
+
+    /// Forgets all, and fails the calls that wait.
+    pub(super) fn handle_cut(&mut self, link: &mut Link, error: &Error) {
+        for id in core::mem::take(self).checks {
+            link.emit(Event::Replied { id, result: Err(error.clone()) });
+        }
     }
 
     fn watch(
@@ -190,7 +224,15 @@ impl Routes {
                             target: Some(it),
                             asked: link.now,
                         });
-                        return Finding::Looked(waiters, found.map(drop));
+                        let (calls, sends) =
+                            waiters.into_iter().partition::<Vec<_>, _>(|id| self.checks.remove(id));
+                        for id in calls {
+                            link.emit(Event::Replied {
+                                id,
+                                result: found.clone().map(|_| Reply::Done),
+                            });
+                        }
+                        return Finding::Looked(sends, found.map(drop));
                     }
                 }
             }
@@ -215,7 +257,7 @@ impl Routes {
     }
 
     /// The next sends wait for a lookup, as after this client has deleted a queue.
-    pub(super) fn distrust(&mut self) {
+    pub(in crate::channel::client) fn distrust(&mut self) {
         for route in self.known.values_mut().flatten() {
             route.take_if(|route| route.target.is_some());
         }

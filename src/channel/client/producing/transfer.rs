@@ -2,17 +2,18 @@
 
 use std::{collections::VecDeque, vec::Vec};
 
-use super::Send;
+use super::send::Send;
 use crate::{
     ChannelId, Encode, Frame, SimpleString, Version,
     channel::client::{
+        SendMode,
         link::Link,
         requests::{Purpose, Requests},
     },
     large::Splitter,
     message::{Headers, Message},
     packet::{Decode, SendChunk, SendLarge, SendMessage},
-    types::{CorrelationId, Payload, RoutingType},
+    types::{CorrelationId, Payload},
 };
 
 /// A larger message goes in chunks of this size.
@@ -23,9 +24,6 @@ const KEPT: Version = Version::LATEST;
 
 pub(super) struct Transfer {
     pub(super) send: Send,
-    pub(super) routing: Option<RoutingType>,
-    /// Whether it has an id by which the broker knows a second copy, and is all still here.
-    pub(super) repeatable: bool,
     /// The frame of the message, or the one that opens a large message.
     head: Vec<u8>,
     head_written: bool,
@@ -49,20 +47,33 @@ pub(super) struct Next {
 }
 
 impl Transfer {
-    pub(super) fn whole(send: Send, routing: Option<RoutingType>, message: Message<&[u8]>) -> Self {
-        let head = keep(&SendMessage::new(message));
-        let size = head.len();
-        Self { send, routing, repeatable: false, head, head_written: false, upload: None, size }
+    /// `buffer` is for its memory alone.
+    #[inline]
+    pub(super) fn whole(send: Send, message: Message<&[u8]>, buffer: Vec<u8>) -> Self {
+        let head = keep(&SendMessage::new(message), buffer);
+        Self { send, size: head.len(), head, head_written: false, upload: None }
     }
 
-    pub(super) fn upload(
-        send: Send,
-        routing: Option<RoutingType>,
-        headers: Headers<&[u8]>,
-    ) -> Self {
-        let head = keep(&SendLarge::new(headers));
-        let (size, upload) = (head.len(), Some(Upload::default()));
-        Self { send, routing, repeatable: false, head, head_written: false, upload, size }
+    /// An upload is settled in every mode, since only a reply tells that no chunk is missing.
+    pub(super) fn upload(mut send: Send, headers: Headers<&[u8]>) -> Self {
+        send.asks_reply = true;
+        if send.mode == SendMode::FireAndForget {
+            send.mode = SendMode::Pipeline;
+        }
+        let head = keep(&SendLarge::new(headers), Vec::new());
+        Self { send, size: head.len(), head, head_written: false, upload: Some(Upload::default()) }
+    }
+
+    /// Makes this a copy of another message, in the same memory.
+    #[inline]
+    pub(super) fn refill(&mut self, send: Send, message: Message<&[u8]>) {
+        *self = Self::whole(send, message, core::mem::take(&mut self.head));
+    }
+
+    /// The memory that [`refill`](Self::refill) would reuse, or `None` for an upload.
+    #[inline]
+    pub(super) fn reusable(&self) -> Option<usize> {
+        self.upload.is_none().then(|| size_of::<Self>() + self.head.capacity())
     }
 
     /// Adds to an upload's body. `body_size` says that this is the end.
@@ -132,7 +143,7 @@ impl Transfer {
         let chunk = chunk.with_correlation_id(Some(CorrelationId(send.id.0)));
         requests.send(link, &chunk.with_producer_id(send.producer), send.id, purpose);
         upload.written += 1;
-        if !self.repeatable {
+        if !self.send.repeatable {
             upload.chunks.drain(..core::mem::take(&mut upload.written));
         }
         continues
@@ -140,7 +151,7 @@ impl Transfer {
 
     /// Goes back to the first frame, if that is possible.
     pub(super) fn rewind(&mut self) -> bool {
-        let possible = self.repeatable || !self.head_written;
+        let possible = self.send.repeatable || !self.head_written;
         self.head_written = false;
         if let Some(upload) = &mut self.upload {
             upload.written = 0;
@@ -158,8 +169,10 @@ impl Upload {
     }
 }
 
-fn keep(packet: &impl Encode) -> Vec<u8> {
-    let mut frame = Vec::with_capacity(packet.encoded_len(KEPT).unwrap_or_default());
+#[inline]
+fn keep(packet: &impl Encode, mut frame: Vec<u8>) -> Vec<u8> {
+    frame.clear();
+    frame.reserve_exact(packet.encoded_len(KEPT).unwrap_or_default());
     packet.encode(ChannelId(0), KEPT, &mut frame).expect("it is at most a chunk and its headers");
     frame
 }

@@ -5,10 +5,19 @@
 //! count, so a broker that is killed can lose what it accepted last. A copy is therefore kept until
 //! the requests that followed its message could no longer have made up the number.
 
-use std::{boxed::Box, collections::VecDeque};
+use std::{boxed::Box, collections::VecDeque, vec::Vec};
 
-use super::{RouteId, Send, transfer::Transfer};
-use crate::channel::client::Error;
+use super::{
+    RouteId,
+    send::{History, Send},
+    transfer::Transfer,
+};
+use crate::{channel::client::Error, message::Message};
+
+/// How many writes a request is taken to finish ahead of its turn.
+const WRITES_PER_REQUEST: u64 = 2;
+/// How much memory of copies that are no longer needed is kept for the next.
+const MAX_SPARE_BYTES: usize = 1 << 20;
 
 struct Written {
     send: Send,
@@ -19,38 +28,65 @@ struct Written {
     doubt: Option<Box<Error>>,
 }
 
-/// How many writes a request is taken to finish ahead of its turn.
-const WRITES_PER_REQUEST: u64 = 2;
-
 #[derive(Default)]
-pub(super) struct Unsettled {
+pub(in crate::channel::client) struct Unsettled {
     queue: VecDeque<Written>,
     /// Durable messages that were accepted, each with the count of `replies` at that time.
     accepted: VecDeque<(u64, Box<Transfer>)>,
     replies: u64,
     copied_bytes: usize,
+    max_copied_bytes: usize,
+    spares: VecDeque<Box<Transfer>>,
+    spare_bytes: usize,
 }
 
 impl Unsettled {
+    pub(super) fn new(max_copied_bytes: usize) -> Self {
+        Self { max_copied_bytes: max_copied_bytes.max(1), ..Self::default() }
+    }
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }
 
     #[inline]
-    pub(super) fn copied_bytes(&self) -> usize {
-        self.copied_bytes
+    pub(super) fn is_full(&self) -> bool {
+        self.copied_bytes >= self.max_copied_bytes
     }
 
     #[inline]
+    pub(super) fn copy(&mut self, send: Send, message: Message<&[u8]>) -> Box<Transfer> {
+        let Some(mut spare) = self.spares.pop_back() else {
+            return Box::new(Transfer::whole(send, message, Vec::new()));
+        };
+        self.spare_bytes -= spare.reusable().unwrap_or_default();
+        spare.refill(send, message);
+        spare
+    }
+
+    #[inline]
+    fn release(&mut self, copy: Box<Transfer>) {
+        self.copied_bytes -= copy.size();
+        if let Some(size) =
+            copy.reusable().filter(|size| self.spare_bytes + size <= MAX_SPARE_BYTES)
+        {
+            self.spare_bytes += size;
+            self.spares.push_back(copy);
+        }
+    }
+
+    /// Takes a message that has been written, unless no reply will come for it.
+    #[inline]
     pub(super) fn push(&mut self, send: Send, route: RouteId, copy: Option<Box<Transfer>>) {
-        self.copied_bytes += copy.as_ref().map_or(0, |copy| copy.size());
-        self.queue.push_back(Written { send, route, copy, doubt: None });
+        if send.asks_reply {
+            self.copied_bytes += copy.as_ref().map_or(0, |copy| copy.size());
+            self.queue.push_back(Written { send, route, copy, doubt: None });
+        }
     }
 
     /// How many messages have been accepted and would still be sent again.
     #[inline]
-    pub(super) fn accepted(&self) -> usize {
+    pub(in crate::channel::client) fn accepted(&self) -> usize {
         self.accepted.len()
     }
 
@@ -64,10 +100,10 @@ impl Unsettled {
         let outcome = answer.and(doubt.map_or(Ok(()), |doubt| Err(doubt.in_doubt())));
         match copy {
             Some(mut copy) if outcome.is_ok() && send.durable => {
-                copy.send.settled = true;
+                copy.send.history = History::Accepted;
                 self.accepted.push_back((self.replies, copy));
             }
-            Some(copy) => self.copied_bytes -= copy.size(),
+            Some(copy) => self.release(copy),
             None => {}
         }
         Some((send, outcome))
@@ -75,12 +111,12 @@ impl Unsettled {
 
     /// Follows every reply of the session, which leaves so many requests `open`.
     #[inline]
-    pub(super) fn forget_stored(&mut self, open: usize) {
-        while let Some((then, copy)) = self.accepted.front()
+    pub(in crate::channel::client) fn forget_stored(&mut self, open: usize) {
+        while let Some(&(then, _)) = self.accepted.front()
             && self.replies - then >= WRITES_PER_REQUEST * open as u64
+            && let Some((_, copy)) = self.accepted.pop_front()
         {
-            self.copied_bytes -= copy.size();
-            self.accepted.pop_front();
+            self.release(copy);
         }
         self.replies += 1;
     }
@@ -89,7 +125,8 @@ impl Unsettled {
     pub(super) fn take_all(
         &mut self,
     ) -> impl Iterator<Item = (Send, Option<Box<Transfer>>)> + use<> {
-        let Self { queue, accepted, .. } = core::mem::take(self);
+        let Self { queue, accepted, .. } =
+            core::mem::replace(self, Self::new(self.max_copied_bytes));
         let accepted = accepted.into_iter().map(|(_, copy)| (copy.send, Some(copy)));
         accepted.chain(queue.into_iter().map(|written| (written.send, written.copy)))
     }
