@@ -79,3 +79,14 @@ fn a_caller_that_works_through_a_long_backlog_is_interrupted_for_a_ping() {
     script.pass(Duration::ZERO);
     assert_eq!((taken, script.types().pop()), (30, Some(PacketType::PING)));
 }
+
+#[test]
+fn small_writes_that_nothing_answers_are_no_progress() {
+    let mut script = Script::open(136, unmetered());
+    for _ in 0..30 {
+        script.call(QueueQuery::new("q".into()));
+        script.written();
+        script.pass(SECOND);
+    }
+    assert_eq!(script.failure(), ConnectionError::NoReply(30 * SECOND));
+}

@@ -177,3 +177,26 @@ fn nothing_is_written_after_a_request_to_close() {
     script.events();
     assert_eq!(script.types().pop(), Some(Type::SESS_CLOSE));
 }
+
+#[test]
+fn connections_that_each_carry_one_message_get_through_them_all() {
+    let (mut script, producer) = open(Recovery::Durable);
+    let ids = [(); 6].map(|()| send_durable(&mut script, producer));
+    for _ in 0..12 {
+        script.sends().first().inspect(|send| script.accept(send.correlation_id));
+        script.cut("node");
+        script.agree();
+    }
+    assert_eq!(script.settled(), ids.map(|id| (id, Ok(()))));
+}
+
+#[test]
+fn a_backlog_doubles_its_pace_with_each_round_trip() {
+    let (mut script, producer) = open(Recovery::All);
+    (0..100).for_each(|_| _ = script.send(producer));
+    script.cut("node");
+    script.agree();
+    let rounds = [(); 4]
+        .map(|()| script.agree().iter().filter(|it| matches!(it, Packet::SendMessage(_))).count());
+    assert_eq!(rounds, [9, 18, 36, 37]);
+}

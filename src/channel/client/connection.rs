@@ -106,7 +106,7 @@ impl Connection {
     fn ping_if_due(&mut self, link: &mut Link) -> Result<(), ConnectionError> {
         if let Some(ping) = self.keepalive.handle_timeout(link.now)? {
             ping.encode(ChannelId::PING, None, &mut link.output)?;
-            self.progress.handle_ping(ping.encoded_len(None)?, link.now);
+            self.progress.handle_ping(link.now);
         }
         Ok(())
     }

@@ -62,7 +62,7 @@ impl Engine {
         // A failure may have emptied the output while the write was under way.
         self.link.output.advance(count.min(self.link.output.len()));
         if let Phase::Connected(connection) = &mut self.phase {
-            connection.progress.handle_written(count);
+            connection.progress.handle_written(count, self.link.output.len());
         }
         if let Some(ready) = self.sessions.poll_ready(&mut self.link) {
             self.link.emit(ready);

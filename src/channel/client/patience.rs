@@ -11,6 +11,10 @@ use std::{
 
 use super::ConnectionError;
 
+/// A socket takes small writes for a long time after its peer has gone. So a write is progress only
+/// if it is this large, or the socket would take no more.
+const BULK: usize = 16 << 10;
+
 /// The wait for one reply.
 #[derive(Clone, Copy)]
 pub(super) struct Wait {
@@ -36,24 +40,17 @@ pub(super) struct Progress {
     moved: Instant,
     /// Writes are reported without the time, so they are dated at the next timeout or input.
     wrote: bool,
-    unwritten_ping_bytes: usize,
+
     unechoed_pings: VecDeque<Instant>,
     latest_echoed_ping: Option<Instant>,
 }
 
 impl Progress {
     pub(super) fn new(now: Instant) -> Self {
-        Self {
-            moved: now,
-            wrote: false,
-            unwritten_ping_bytes: 0,
-            unechoed_pings: VecDeque::new(),
-            latest_echoed_ping: None,
-        }
+        Self { moved: now, wrote: false, unechoed_pings: VecDeque::new(), latest_echoed_ping: None }
     }
 
-    pub(super) fn handle_ping(&mut self, size: usize, now: Instant) {
-        self.unwritten_ping_bytes += size;
+    pub(super) fn handle_ping(&mut self, now: Instant) {
         self.unechoed_pings.push_back(now);
     }
 
@@ -62,9 +59,8 @@ impl Progress {
     }
 
     #[inline]
-    pub(super) fn handle_written(&mut self, count: usize) {
-        self.wrote |= count > self.unwritten_ping_bytes;
-        self.unwritten_ping_bytes = self.unwritten_ping_bytes.saturating_sub(count);
+    pub(super) fn handle_written(&mut self, count: usize, left: usize) {
+        self.wrote |= count >= BULK || count > 0 && left > 0;
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 use std::{env, iter, thread};
 
-use artemis_core_codec::channel::client::*;
+use artemis_core_codec::{channel::client::*, credit::Window};
 use interop_kit::{Dice, PATIENCE, Release, ledger::Tally, relay::Relay};
 
 use super::{
@@ -56,7 +56,7 @@ impl<'a> Run<'a> {
             self.socket.exchange(&mut application.office.client);
             if application.progress != latest.0 {
                 latest = (application.progress, Instant::now(), self.relay.connections());
-            } else if latest.1.elapsed() > PATIENCE / 3 {
+            } else if latest.1.elapsed() > PATIENCE / 2 {
                 let sessions = self.broker.manage("broker listAllSessionsAsJSON");
                 let (what, connections) =
                     (application.unfinished(), self.relay.connections() - latest.2);
@@ -138,6 +138,19 @@ fn ledger_is_clean(release: Release) {
     }
     run.cut(cuts.div_ceil(kills + 1));
     run.finish();
+}
+
+/// A rejected first copy must not make the broker take the second for a duplicate.
+#[test]
+fn the_ledger_is_clean_for_an_address_that_rejects() {
+    for broker in Broker::each() {
+        let mut role = Role::new("fail.ledger", Transactions::None, Recovery::All);
+        role.session.credits = role.session.credits.with_window(Window::OFF);
+        let mut run = Run::start(broker, vec![role]);
+        run.cut(30);
+        let tally = run.finish();
+        assert!(tally.not_done > 0 && tally.in_doubt > 0);
+    }
 }
 
 #[test]

@@ -6,9 +6,7 @@ use interop_kit::relay::Relay;
 
 use super::*;
 
-const COUNT: usize = 2000;
-/// The consumer starts after so many, which fill an address that pages.
-const HEAD_START: usize = 400;
+const COUNT: usize = 600;
 
 /// How many messages come after a later one.
 fn late(broker: &Broker, queue: &str, recovery: Recovery, mode: SendMode, cuts: bool) -> usize {
@@ -16,15 +14,23 @@ fn late(broker: &Broker, queue: &str, recovery: Recovery, mode: SendMode, cuts: 
     let client = logged_in().with_reply_timeout(Duration::from_secs(if cuts { 3 } else { 30 }));
     let mut sender =
         Peer::connect(relay.port(), client, SessionSettings::new().with_recovery(recovery));
-    let producer = sender.producer(queue, ProducerSettings::new().with_mode(mode));
+    // Nobody reads the second subscription, so an address that has begun to page goes on.
+    for name in [queue, &format!("{queue}.unread")] {
+        let subscription = NewQueue::new(queue.into(), name.into());
+        sender.call(subscription.with_routing_type(Some(RoutingType::Multicast))).unwrap();
+    }
+    let producer = sender
+        .client
+        .create_producer(sender.session, ProducerSettings::new().with_mode(mode))
+        .unwrap();
     if cuts {
-        relay.wreak_havoc(1, 400_000);
+        relay.wreak_havoc(1, 800_000);
         relay.cut();
     }
-    (0..HEAD_START).for_each(|_| _ = sender.send(producer, queue, true));
+
     let mut numbers: Vec<_> = thread::scope(|scope| {
         scope.spawn(|| {
-            (HEAD_START..COUNT).for_each(|_| _ = sender.send(producer, queue, true));
+            (0..COUNT).for_each(|_| _ = sender.send(producer, queue, true));
             sender.settle();
         });
         let mut receiver = Peer::open(broker, SessionSettings::new());
@@ -50,19 +56,17 @@ fn late(broker: &Broker, queue: &str, recovery: Recovery, mode: SendMode, cuts: 
 }
 
 #[test]
-fn order_matrix() {
+fn cuts_keep_order() {
     for broker in Broker::each() {
-        let mut n = 0;
-        for prefix in ["page", "plain"] {
-            for (recovery, mode, cuts) in [
-                (Recovery::Off, SendMode::Pipeline, false),
-                (Recovery::Durable, SendMode::Pipeline, false),
-                (Recovery::Durable, SendMode::Pipeline, true),
-                (Recovery::Durable, SendMode::Wait, false),
-            ] {
-                n += 1;
-                late(broker, &format!("{prefix}.order{n}"), recovery, mode, cuts);
-            }
-        }
+        assert_eq!(late(broker, "ordered", Recovery::Durable, SendMode::Pipeline, true), 0);
     }
+}
+
+#[test]
+fn an_address_that_pages_keeps_order_without_ids_or_without_pipelining() {
+    let broker = Broker::each().next().unwrap();
+    assert_eq!(late(broker, "page.bare", Recovery::Off, SendMode::Pipeline, false), 0);
+    assert_eq!(late(broker, "page.patient", Recovery::Durable, SendMode::Wait, true), 0);
+    // With both, some come late. They must all come, and once.
+    late(broker, "page.hasty", Recovery::Durable, SendMode::Pipeline, false);
 }

@@ -373,7 +373,9 @@ impl Sending {
                 self.handle_credit_event(cx, event);
             } else if self.holds.upload_due() && cx.link.has_room() {
                 self.holds.take_due_upload().into_iter().for_each(|id| self.pump(cx, id));
-            } else if self.backlog.is_due(|id| self.holds.get_mut(id).is_some()) {
+            } else if self.backlog.is_due(|id| self.holds.get_mut(id).is_some())
+                && self.unsettled.takes_resend()
+            {
                 self.resend_next(cx);
             } else {
                 return;

@@ -16,6 +16,8 @@ use crate::{channel::client::Error, message::Message};
 
 /// How many writes a request is taken to finish ahead of its turn.
 const WRITES_PER_REQUEST: u64 = 2;
+/// How many messages are sent again before any reply. Each reply allows one more under way.
+const FIRST_RESENDS: u64 = 8;
 /// How much memory of copies that are no longer needed is kept for the next.
 const MAX_SPARE_BYTES: usize = 1 << 20;
 
@@ -52,6 +54,12 @@ impl Unsettled {
     #[inline]
     pub(super) fn is_full(&self) -> bool {
         self.copied_bytes >= self.max_copied_bytes
+    }
+
+    /// A backlog starts slowly, so that a connection that won't last long settles some of it.
+    #[inline]
+    pub(super) fn takes_resend(&self) -> bool {
+        (self.queue.len() as u64) < FIRST_RESENDS + self.replies
     }
 
     #[inline]
@@ -99,7 +107,10 @@ impl Unsettled {
         let Written { send, copy, doubt, .. } = self.queue.pop_front()?;
         let outcome = answer.and(doubt.map_or(Ok(()), |doubt| Err(doubt.in_doubt())));
         match copy {
-            Some(mut copy) if outcome.is_ok() && send.durable => {
+            // Only once, or a line that is cut often would carry nothing else.
+            Some(mut copy)
+                if outcome.is_ok() && send.durable && send.history != History::Accepted =>
+            {
                 copy.send.history = History::Accepted;
                 self.accepted.push_back((self.replies, copy));
             }
