@@ -29,6 +29,9 @@ pub(super) fn check_name(name: &[u8]) -> Result<(), Refusal> {
 /// Refuses a queue that would not behave as its creator expects.
 pub(super) fn check_queue(queue: &NewQueue) -> Result<(), Refusal> {
     check_name(queue.queue_name.as_bytes())?;
+    if queue.queue_name.is_empty() {
+        return Err(Refusal::illegal("a queue needs a name"));
+    }
     let wildcard =
         queue.address.to_string_lossy().split('.').any(|word| word == "#" || word == "*");
     let unsupported = [

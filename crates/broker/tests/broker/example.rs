@@ -66,6 +66,7 @@ fn what_it_cannot_do_is_refused_and_never_ignored() {
     assert_eq!(peer.call(queue("q").with_last_value(Some(true))), unsupported);
     peer.call(queue("q")).unwrap();
     assert_eq!(peer.call(XaSuspend::new()), unsupported);
+    assert_eq!(peer.call(queue("q::")), Err(ExceptionCode::ILLEGAL_STATE));
     assert_eq!(peer.call(message("missing", 0, 4)), Err(ExceptionCode::QUEUE_DOES_NOT_EXIST));
 
     peer.send(message("missing", 0, 4).with_requires_response(false));

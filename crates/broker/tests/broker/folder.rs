@@ -94,7 +94,7 @@ fn damage_to_the_last_commit_before_a_crash_is_not_taken_for_the_crash() {
     let folder = tempfile::tempdir().unwrap();
     let broker = ExampleBroker::run(Command::new(&*BROKER).arg("--data-dir").arg(folder.path()));
     let mut peer = Peer::with_queues(broker.port, &["q"]);
-    peer.put(message("q", 7_000, 100)).unwrap();
+    (6_980..=7_000).for_each(|number| peer.put(message("q", number, 100)).unwrap());
     drop(broker);
 
     let mut store = fs::read(folder.path().join("store.redb")).unwrap();
@@ -104,7 +104,7 @@ fn damage_to_the_last_commit_before_a_crash_is_not_taken_for_the_crash() {
     assert!(refusal(&folder).to_string().contains("has lost its last commit"));
 
     fs::remove_file(folder.path().join("commits")).unwrap();
-    assert_eq!(Peer::open(Broker::persistent(&folder).unwrap().port(), false).depth("q"), Some(0));
+    assert_eq!(Peer::open(Broker::persistent(&folder).unwrap().port(), false).depth("q"), Some(20));
 }
 
 #[test]
