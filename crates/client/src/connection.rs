@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc};
 
 use artemis_core_codec::{
     channel::client::Transactions,
-    packet::{AddMetadataV2, AddUniqueMetadata, DeleteQueue, QueueInfo},
+    packet::{AddMetadataV2, AddUniqueMetadata, QueueInfo},
 };
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -12,7 +12,7 @@ use crate::{
     Settings, SettingsError, Status, StatusStream, Temporary, Transaction, XaResource,
     engine::{self, Session},
     management,
-    receiving::{query, subscription_queue},
+    receiving::{query, unsubscribe},
     request::Requester,
 };
 
@@ -72,9 +72,7 @@ impl Connection {
 
     /// Deletes a durable subscription and its messages. It must have no consumer.
     pub async fn unsubscribe(&self, name: &str) -> Result {
-        let queue =
-            subscription_queue(self.session.engine.settings.client_id.as_deref(), name, true);
-        self.session.call(DeleteQueue::new(queue)).await.map(drop)
+        unsubscribe(&self.session, name).await
     }
 
     /// A place for local transactions.
@@ -120,13 +118,8 @@ impl Connection {
         operation: &str,
         arguments: &[Value],
     ) -> Result<Value> {
-        management::result(
-            self.request(
-                management::address(),
-                management::operation(resource, operation, arguments),
-            )
-            .await?,
-        )
+        let request = management::operation(resource, operation, arguments);
+        management::result(resource, self.request(management::address(), request).await?)
     }
 
     /// Reads an attribute of a management resource.
@@ -137,9 +130,8 @@ impl Connection {
     /// # Ok(()) }
     /// ```
     pub async fn attribute(&self, resource: &str, name: &str) -> Result<Value> {
-        management::result(
-            self.request(management::address(), management::attribute(resource, name)).await?,
-        )
+        let request = management::attribute(resource, name);
+        management::result(resource, self.request(management::address(), request).await?)
     }
 
     /// What the broker says of a queue, or `None` if it has no such queue. It needs no permission.

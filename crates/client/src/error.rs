@@ -63,7 +63,7 @@ pub enum Error {
     #[error("the broker ended the consumer; its queue may have been deleted")]
     ConsumerEnded,
     /// The connection, or the consumer or transaction that this belongs to, has been closed.
-    #[error("it has been closed")]
+    #[error("the connection, consumer or transaction has been closed or dropped")]
     Closed,
     /// No answer came in time.
     #[error("timed out waiting for {0}")]
@@ -80,7 +80,7 @@ pub enum Error {
     /// What was asked for makes no sense, or a broker would accept it and then lose it.
     #[error("{0}")]
     Invalid(String),
-    /// A management operation failed, in the broker's words.
+    /// A management operation failed. This has its resource and the broker's words.
     #[error("the management call failed: {0:?}")]
     Management(String),
     /// The source of a streamed body failed.

@@ -23,7 +23,7 @@ fn request(resource: &str, arguments: String) -> Message {
 }
 
 /// The body is a JSON array of one result, whatever type the reply says it has.
-pub(crate) fn result(mut reply: Message) -> Result<Value> {
+pub(crate) fn result(resource: &str, mut reply: Message) -> Result<Value> {
     reply.headers.message_type = MessageType::TEXT;
     let text = reply.text()?;
     let results: Vec<Value> = match text.is_empty() {
@@ -37,7 +37,20 @@ pub(crate) fn result(mut reply: Message) -> Result<Value> {
         reply.property("_AMQ_OperationSucceeded"),
     ) {
         (result, Some(Property::Bool(true))) => Ok(result),
-        (Value::String(words), _) => Err(Error::Management(words)),
-        (other, _) => Err(Error::Management(other.to_string())),
+        // The broker's words leave out the resource, though a wrong one is the usual cause.
+        (Value::String(words), _) => Err(Error::Management(format!("{resource}: {words}"))),
+        (other, _) => Err(Error::Management(format!("{resource}: {other}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_names_its_resource() {
+        let reply = Message::from(r#"["no good"]"#).with_property("_AMQ_OperationSucceeded", false);
+        let error = result("queue.odrers", reply).unwrap_err();
+        assert!(matches!(error, Error::Management(it) if it == "queue.odrers: no good"));
     }
 }

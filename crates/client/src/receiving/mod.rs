@@ -6,6 +6,7 @@ mod inbox;
 mod options;
 mod reader;
 mod selector;
+mod subscription;
 
 use std::{
     fmt,
@@ -23,8 +24,9 @@ use artemis_core_codec::{
 pub use delivery::Delivery;
 use futures_core::Stream;
 pub use options::ConsumerOptions;
-pub(crate) use options::{query, subscription_queue};
+pub(crate) use options::query;
 pub use reader::BodyReader;
+pub(crate) use subscription::unsubscribe;
 use tokio::{sync::oneshot, task::coop};
 
 use self::{download::Download, inbox::Inbox, options::Source};
@@ -63,7 +65,13 @@ impl Consumer {
         source: Destination,
         options: &ConsumerOptions,
     ) -> Result<Self> {
-        let Source { queue, settings, temporary } = options.prepare(&session, &source).await?;
+        let source = options.prepare(&session, &source).await?;
+        Self::of(session, source).await
+    }
+
+    async fn of(session: Arc<Session>, source: Source) -> Result<Self> {
+        let Source { queue, settings, temporary } = source;
+        let browsing = settings.browse_only.then_some(Browsing::Reading);
         let (sender, opened) = oneshot::channel();
         let id = session.engine.with(|state| -> Result<_> {
             state.check_open()?;
@@ -74,8 +82,7 @@ impl Consumer {
                 .insert(id, ConsumerWatch { opened: Some(sender), ..ConsumerWatch::default() });
             Ok(id)
         })?;
-        let (inbox, browsing) =
-            (Arc::new(Inbox::new(session, id)), options.browses.then_some(Browsing::Reading));
+        let inbox = Arc::new(Inbox::new(session, id));
         let consumer =
             Self { inbox, temporary, assembling: None, browsing, streaming: false, ended: false };
         outcome(opened).await.map(|()| consumer)

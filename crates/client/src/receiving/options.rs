@@ -5,11 +5,11 @@ use std::sync::Arc;
 use artemis_core_codec::{
     SimpleString,
     channel::client::{AckMode, ConsumerSettings, Reply},
-    packet::{DeleteQueue, NewQueue, NewSharedQueue, QueueInfo, QueueQuery},
-    types::{ExceptionCode, RoutingType},
+    packet::{QueueInfo, QueueQuery},
+    types::RoutingType,
 };
 
-use super::selector;
+use super::{selector, subscription::Subscription};
 use crate::{Destination, Error, Result, engine::Session, temporary::TemporaryQueue};
 
 /// How to consume, for [`Connection::consumer_with`](crate::Connection::consumer_with).
@@ -24,15 +24,8 @@ pub struct ConsumerOptions {
     selector: Option<String>,
     priority: i32,
     window: Option<u32>,
-    pub(super) browses: bool,
+    browses: bool,
     subscription: Option<Subscription>,
-}
-
-#[derive(Clone, Debug)]
-struct Subscription {
-    name: String,
-    durable: bool,
-    shared: bool,
 }
 
 impl ConsumerOptions {
@@ -67,7 +60,8 @@ impl ConsumerOptions {
     }
 
     /// On a topic: a subscription for one consumer, which collects messages while that is away. The
-    /// connection needs a client id. As in JMS, another topic or selector replaces it.
+    /// connection needs a client id. As in JMS, another topic or selector replaces it, and its
+    /// messages go with it.
     #[must_use]
     pub fn with_durable(self, name: impl Into<String>) -> Self {
         self.subscribed(name.into(), true, false)
@@ -147,71 +141,6 @@ pub(super) struct Source {
     pub(super) queue: SimpleString,
     pub(super) settings: ConsumerSettings,
     pub(super) temporary: Option<TemporaryQueue>,
-}
-
-impl Subscription {
-    async fn prepare(
-        &self,
-        session: &Session,
-        topic: SimpleString,
-        filter: Option<SimpleString>,
-    ) -> Result<SimpleString> {
-        let client_id = session.engine.settings.client_id.as_deref();
-        if !self.shared && client_id.is_none() {
-            return Err(Error::Invalid(
-                "a durable subscription that isn't shared needs a client id".into(),
-            ));
-        }
-        let name = subscription_queue(client_id, &self.name, self.durable);
-        let existing = query(session, &name).await?;
-        let same = |it: &QueueInfo| {
-            it.configuration_managed == Some(true)
-                || (it.address.as_ref(), &it.filter) == (Some(&topic), &filter)
-        };
-        match existing {
-            Some(it) if it.consumer_count > 0 && !(self.shared && same(&it)) => {
-                return Err(Error::Invalid(format!(
-                    "subscription {:?} has a consumer already",
-                    self.name
-                )));
-            }
-            Some(it) if same(&it) && self.durable => return Ok(name),
-            Some(it) if !same(&it) => drop(session.call(DeleteQueue::new(name.clone())).await?),
-            _ => {}
-        }
-        let routing = Some(RoutingType::Multicast);
-        let created = if self.shared {
-            let request = NewSharedQueue::new(topic, name.clone()).with_routing_type(routing);
-            session.call(request.with_filter(filter).with_durable(self.durable)).await
-        } else {
-            session
-                .call(
-                    NewQueue::new(topic, name.clone())
-                        .with_routing_type(routing)
-                        .with_filter(filter),
-                )
-                .await
-        };
-        let exists = |error: &Error| matches!(error, Error::Rejected(it) if it.code == ExceptionCode::QUEUE_EXISTS);
-        match created {
-            // Opening the consumer will tell whether it is there.
-            Err(error) if !exists(&error) && !error.is_in_doubt() => Err(error),
-            _ => Ok(name),
-        }
-    }
-}
-
-/// The name that Artemis's JMS client gives a subscription's queue.
-pub(crate) fn subscription_queue(
-    client_id: Option<&str>,
-    name: &str,
-    durable: bool,
-) -> SimpleString {
-    let escaped =
-        client_id.into_iter().chain([name]).map(|it| it.replace('\\', r"\\").replace('.', r"\."));
-    let parts: Vec<_> =
-        (!durable).then(|| "nonDurable".into()).into_iter().chain(escaped).collect();
-    parts.join(".").into()
 }
 
 pub(crate) async fn query(session: &Session, queue: &SimpleString) -> Result<Option<QueueInfo>> {

@@ -146,6 +146,36 @@ async fn subscriptions_have_the_names_and_lifetimes_that_jms_gives_them() {
 }
 
 #[tokio::test]
+async fn a_queue_is_never_taken_for_a_subscription_of_the_same_name() {
+    let (_broker, connection) = connect().await;
+    fill(&connection, "billing", 0..2).await;
+    let options = ConsumerOptions::new().with_shared_durable("billing");
+    let subscribed = connection.consumer_with(Topic("sales"), options).await;
+    assert!(matches!(subscribed, Err(Error::Invalid(_))));
+    assert!(matches!(connection.unsubscribe("billing").await, Err(Error::Invalid(_))));
+    assert_eq!(browse(&connection, "billing").await, [0, 1]);
+}
+
+#[tokio::test]
+async fn only_a_valid_selector_replaces_a_subscription() {
+    let (_broker, connection) = connect().await;
+    let subscribe = |selector| {
+        let options = ConsumerOptions::new().with_shared_durable("s").with_selector(selector);
+        connection.consumer_with(Topic("news"), options)
+    };
+    let news = connection.producer(Topic("news")).await.unwrap();
+    subscribe("").await.unwrap().close().await.unwrap();
+    news.send("1").await.unwrap();
+
+    assert!(matches!(subscribe("n == 1").await, Err(Error::Rejected(_))));
+    assert_eq!(browse(&connection, "s").await, [1]);
+
+    let mut replaced = subscribe("n IS NULL").await.unwrap();
+    news.send("2").await.unwrap();
+    assert_eq!(number(&*take(&mut replaced).await), 2);
+}
+
+#[tokio::test]
 async fn a_streamed_body_that_is_skipped_or_given_back_fails_its_reader_and_is_not_lost() {
     let broker = Broker::temporary().unwrap();
     let settings = broker.url().parse::<Settings>().unwrap().with_max_message_size(200_000);
