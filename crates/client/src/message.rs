@@ -43,6 +43,8 @@ pub struct Message {
     pub(crate) delay: Option<Duration>,
     /// Whether the next send keeps its id, since a reply will name it.
     pub(crate) keeps_id: bool,
+    /// Whether any duplicate id came with it from a broker, which has therefore seen that id.
+    pub(crate) duplicate_id_is_spent: bool,
 }
 
 /// Making one.
@@ -70,18 +72,27 @@ impl Message {
     fn of_type(message_type: MessageType, body: Bytes) -> Self {
         let mut headers = Headers::default();
         headers.message_type = message_type;
-        Self::received(headers, Ok(body))
+        Self { duplicate_id_is_spent: false, ..Self::received(headers, Ok(body)) }
     }
 
     #[inline]
     pub(crate) fn received(headers: Headers, body: Result<Bytes>) -> Self {
         let body = body.map_err(Box::new);
-        Self { headers, body, edited: None, time_to_live: None, delay: None, keeps_id: false }
+        Self {
+            headers,
+            body,
+            edited: None,
+            time_to_live: None,
+            delay: None,
+            keeps_id: false,
+            duplicate_id_is_spent: true,
+        }
     }
 
     /// Sets a property to a `bool`, an integer, a float, a string or bytes.
     #[must_use]
     pub fn with_property(mut self, name: &str, value: impl PropertyValue) -> Self {
+        self.duplicate_id_is_spent &= name != keys::DUPLICATE_ID;
         self.edit().set(name, value);
         self
     }
@@ -168,6 +179,9 @@ impl Message {
 
     /// The broker drops a message whose id it has seen lately on that address, so a send that was
     /// in doubt can be repeated. In a transaction, such a message fails the commit.
+    ///
+    /// A received message is sent on without the id that it came with, or the broker would drop it
+    /// from a retry or a replay of the dead-letter queue. Set the id again to keep it.
     #[must_use]
     pub fn with_duplicate_id(self, id: &str) -> Self {
         self.with_property(keys::DUPLICATE_ID, id)

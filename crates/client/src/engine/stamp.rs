@@ -50,6 +50,9 @@ impl Stamper {
         }
 
         self.properties.copy_from(message.properties())?;
+        if message.duplicate_id_is_spent {
+            self.properties.remove(simple_string!(keys::DUPLICATE_ID));
+        }
         match routing {
             Some(routing) => self.properties.set(simple_string!(keys::ROUTING_TYPE), routing as i8),
             None => self.properties.remove(simple_string!(keys::ROUTING_TYPE)),

@@ -218,3 +218,19 @@ async fn each_request_gets_its_own_reply() {
     let replies = replies.into_iter().map(|reply| number(&reply.unwrap()));
     assert!(replies.eq((0..100).step_by(2)));
 }
+
+#[tokio::test]
+async fn a_received_message_is_sent_on_without_its_duplicate_id_unless_that_is_set_again() {
+    let (_broker, connection) = connect().await;
+    let producer = connection.producer(Q).await.unwrap();
+    producer.send(Message::from("1").with_duplicate_id("once")).await.unwrap();
+    let mut consumer = connection.consumer(Q).await.unwrap();
+    let delivery = take(&mut consumer).await;
+    assert_eq!(delivery.string_property("_AMQ_DUPL_ID").as_deref(), Some("once"));
+
+    producer.send(&delivery).await.unwrap();
+    producer.send(delivery.clone().with_property("attempt", 2)).await.unwrap();
+    producer.send(delivery.clone().with_duplicate_id("once")).await.unwrap();
+    delivery.ack().await.and(consumer.close().await).unwrap();
+    assert_eq!(browse(&connection, "q").await, [1, 1]);
+}
