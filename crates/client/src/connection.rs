@@ -5,7 +5,6 @@ use artemis_core_codec::{
     packet::{AddMetadataV2, AddUniqueMetadata, QueueInfo},
 };
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 use crate::{
     ConnectionError, Consumer, ConsumerOptions, Destination, Error, Message, Producer, Result,
@@ -13,7 +12,7 @@ use crate::{
     engine::{self, Session},
     management,
     receiving::{query, unsubscribe},
-    request::Requester,
+    request::Requests,
 };
 
 /// A connection to a broker. Clones share it, and can go to other tasks.
@@ -24,7 +23,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Connection {
     session: Arc<Session>,
-    requester: Arc<OnceCell<Requester>>,
+    requests: Arc<Requests>,
 }
 
 impl Connection {
@@ -45,7 +44,7 @@ impl Connection {
                 .await?;
         }
         session.call(AddMetadataV2::new("jms-session".into(), "".into())).await?;
-        Ok(Self { session, requester: Arc::default() })
+        Ok(Self { session, requests: Arc::default() })
     }
 
     /// A producer. Its queue or topic is created if it is missing and the broker allows.
@@ -106,7 +105,7 @@ impl Connection {
         request: impl Into<Message>,
     ) -> Result<Message> {
         let (destination, request) = (destination.into(), request.into());
-        let requester = self.requester.get_or_try_init(|| Requester::open(&self.session)).await?;
+        let requester = self.requests.requester(&self.session).await?;
         requester.request(&destination, request).await
     }
 

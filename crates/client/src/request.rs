@@ -19,6 +19,20 @@ use crate::{
 /// The waiting requests by their ids, or why no more replies will come.
 type Waiting = Arc<Mutex<Result<HashMap<String, oneshot::Sender<Result<Message>>>>>>;
 
+/// Opens a [`Requester`] for the first request, and another if the broker ends that one.
+#[derive(Default)]
+pub(crate) struct Requests(tokio::sync::Mutex<Option<Arc<Requester>>>);
+
+impl Requests {
+    pub(crate) async fn requester(&self, session: &Arc<Session>) -> Result<Arc<Requester>> {
+        let mut current = self.0.lock().await;
+        match current.as_ref().filter(|it| lock(&it.waiting).is_ok()) {
+            Some(requester) => Ok(requester.clone()),
+            None => Ok(current.insert(Arc::new(Requester::open(session).await?)).clone()),
+        }
+    }
+}
+
 pub(crate) struct Requester {
     session: Arc<Session>,
     reply_to: Destination,
@@ -27,7 +41,7 @@ pub(crate) struct Requester {
 }
 
 impl Requester {
-    pub(crate) async fn open(session: &Arc<Session>) -> Result<Self> {
+    async fn open(session: &Arc<Session>) -> Result<Self> {
         let session = session.sibling(Transactions::Implicit).await?;
         let queue = Temporary::queue(&session).await?;
         let reply_to = queue.destination().clone();
@@ -93,9 +107,39 @@ async fn route(mut replies: Consumer, _queue: Temporary, waiting: Waiting) {
             None => tracing::debug!("a reply came that no request awaits"),
         }
     };
-    *lock(&waiting) = Err(error);
+    end(&waiting, error);
+}
+
+fn end(waiting: &Waiting, error: Error) {
+    let waiters = std::mem::replace(&mut *lock(waiting), Err(error.clone()));
+    waiters.into_iter().flatten().for_each(|(_, waiter)| drop(waiter.send(Err(error.clone()))));
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Connection, Queue, engine};
+
+    #[tokio::test]
+    async fn the_end_of_the_reply_queue_fails_only_the_requests_that_were_waiting() {
+        let broker = artemis_core_broker::Broker::temporary().unwrap();
+        let server = Connection::open(broker.url()).await.unwrap();
+        let mut questions = server.consumer(Queue("q")).await.unwrap();
+        let session = engine::start(broker.url().parse().unwrap()).await.unwrap();
+        let (requests, queue) = (Requests::default(), Queue("q").into());
+        let ask = async || requests.requester(&session).await?.request(&queue, "?".into()).await;
+
+        let (first, ()) = tokio::join!(ask(), async {
+            questions.next().await.unwrap().unwrap();
+            end(&requests.requester(&session).await.unwrap().waiting, Error::ConsumerEnded);
+        });
+        assert!(matches!(first, Err(Error::InDoubt(it)) if matches!(*it, Error::ConsumerEnded)));
+
+        tokio::spawn(async move { questions.next().await.unwrap()?.reply("!").await });
+        assert_eq!(ask().await.unwrap().text().unwrap(), "!");
+    }
 }
