@@ -200,3 +200,21 @@ fn a_backlog_doubles_its_pace_with_each_round_trip() {
         .map(|()| script.agree().iter().filter(|it| matches!(it, Packet::SendMessage(_))).count());
     assert_eq!(rounds, [9, 18, 36, 37]);
 }
+
+#[test]
+fn a_queue_is_asked_for_again_before_its_consumer_and_its_messages() {
+    let (mut script, producer) = open(Recovery::All);
+    script.call(NewQueue::new("a".into(), "a".into()));
+    script
+        .client
+        .create_consumer(script.session, "a".into(), ConsumerSettings::new(), script.now)
+        .unwrap();
+    script.send(producer);
+    script.cut("node");
+    script.agree();
+    assert!(script.types().ends_with(&[
+        Type::CREATE_QUEUE_V2,
+        Type::SESS_CREATECONSUMER,
+        Type::SESS_SEND
+    ]));
+}

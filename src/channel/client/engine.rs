@@ -183,7 +183,8 @@ impl Engine {
             state.check_usable()?;
             action(state, link)
         });
-        result.unwrap_or(Err(Error::Closed))
+        let Some(result) = result else { return Err(Error::Closed) };
+        result
     }
 
     #[inline]

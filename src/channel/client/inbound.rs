@@ -19,9 +19,9 @@ pub(super) fn handle_frame(
     link: &mut Link,
     frame: Frame<&[u8]>,
 ) -> Handled {
-    let (version, unexpected) = (link.version, ConnectionError::Unexpected(frame.packet_type()));
+    let (version, unexpected) = (link.version, || ConnectionError::Unexpected(frame.packet_type()));
     if !session.is_on_the_wire() {
-        return Err(unexpected);
+        return Err(unexpected());
     }
     let Some(reply) = dispatch::session(frame, version, &mut Inbound { session, link, frame })?
     else {
@@ -30,7 +30,7 @@ pub(super) fn handle_frame(
     let answer = match reply.packet_type() {
         // One comes for every send, so it skips the enum of all packets.
         PacketType::NULL_RESPONSE => Answer::done(&reply.decode_as(version)?),
-        _ => Answer::detailed(reply.decode(version)?).ok_or(unexpected)?,
+        _ => Answer::detailed(reply.decode(version)?).ok_or_else(unexpected)?,
     };
     session.handle_answer(link, answer)
 }

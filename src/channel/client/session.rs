@@ -270,6 +270,8 @@ impl SessionState {
         self.consumers.resume(cx, !same);
         self.agenda.start(cx, &self.consumers);
         self.sending.resume(cx, left_behind);
+        // Calls go first, since one may create the queue that the messages are for.
+        while self.agenda.advance(cx, &mut self.sending, &mut self.consumers) {}
     }
 
     #[inline]
@@ -355,6 +357,9 @@ impl SessionState {
                     cx.link.emit(Event::Replied { id, result: Err(error.clone().in_doubt()) })
                 }
                 Purpose::Call(call) => unanswered.push_back(Step::Call(call)),
+                Purpose::OpenConsumer(id) if self.consumers.plan_again(id) => {
+                    unanswered.push_back(Step::OpenConsumer(id))
+                }
                 Purpose::CloseSession => unanswered.push_back(Step::Close),
                 _ => {}
             }

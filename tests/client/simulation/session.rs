@@ -136,6 +136,9 @@ impl Session {
                     self.accept(store, Message { headers, body: Payload(body.into()) }, true);
                 }
             }
+            Packet::CreateConsumer(it) if !store.queues.contains_key(&it.queue_name) => {
+                return Some(Exception::new(ExceptionCode::QUEUE_DOES_NOT_EXIST).into());
+            }
             Packet::CreateConsumer(it) => {
                 let (queue, (delivering, chunks)) = (it.queue_name.clone(), Default::default());
                 self.consumers

@@ -59,7 +59,10 @@ impl Acknowledgements {
 
     #[inline]
     pub(super) fn position(&self, message: MessageId) -> Result<usize, Error> {
-        self.taken.iter().position(|&taken| taken == message).ok_or(Error::NotHeld)
+        match self.taken.iter().position(|&taken| taken == message) {
+            Some(place) => Ok(place),
+            None => Err(Error::NotHeld),
+        }
     }
 
     pub(super) fn remove(&mut self, message: MessageId) -> Result<(), Error> {

@@ -111,6 +111,13 @@ impl ConsumerState {
         cx.requests.ask(cx.link, &self.request, Purpose::OpenConsumer(self.request.consumer_id));
     }
 
+    pub(super) fn plan_again(&mut self) -> bool {
+        if !self.opened {
+            self.state = State::Planned;
+        }
+        !self.opened
+    }
+
     /// `shared` is the request that made its queue, if that goes with its last consumer.
     pub(super) fn handle_opened(
         &mut self,

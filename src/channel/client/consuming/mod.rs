@@ -51,7 +51,10 @@ impl Consumers {
 
     #[inline]
     fn get(&mut self, id: ConsumerId) -> Result<&mut ConsumerState, Error> {
-        self.states.get_mut(&id).filter(|state| state.state != State::Closing).ok_or(Error::Closed)
+        match self.states.get_mut(&id) {
+            Some(state) if state.state != State::Closing => Ok(state),
+            _ => Err(Error::Closed),
+        }
     }
 
     pub(super) fn check_open(&mut self, id: ConsumerId) -> Result<(), Error> {
@@ -76,6 +79,12 @@ impl Consumers {
         if let Ok(state) = self.get(id) {
             state.open(cx, false);
         }
+    }
+
+    /// Whether a consumer has never been open. If so it waits for its turn again, since an earlier
+    /// call may create its queue.
+    pub(super) fn plan_again(&mut self, id: ConsumerId) -> bool {
+        self.get(id).is_ok_and(ConsumerState::plan_again)
     }
 
     pub(super) fn note_shared_queue(&mut self, name: SimpleString, request: Packet) {

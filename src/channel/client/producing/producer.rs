@@ -70,7 +70,8 @@ impl ProducerState {
 
     #[inline]
     pub(super) fn credit(&self) -> Result<&credit::Producer, Error> {
-        self.credit.as_ref().ok_or(Error::WrongAddress)
+        let Some(credit) = &self.credit else { return Err(Error::WrongAddress) };
+        Ok(credit)
     }
 
     #[inline]
@@ -125,12 +126,14 @@ impl Producers {
 
     #[inline]
     pub(super) fn get(&self, id: ProducerId) -> Result<&ProducerState, Error> {
-        self.states.get(&id).ok_or(Error::Closed)
+        let Some(state) = self.states.get(&id) else { return Err(Error::Closed) };
+        Ok(state)
     }
 
     #[inline]
     pub(super) fn get_mut(&mut self, id: ProducerId) -> Result<&mut ProducerState, Error> {
-        self.states.get_mut(&id).ok_or(Error::Closed)
+        let Some(state) = self.states.get_mut(&id) else { return Err(Error::Closed) };
+        Ok(state)
     }
 
     pub(super) fn remove(&mut self, id: ProducerId) {
