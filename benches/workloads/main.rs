@@ -2,6 +2,7 @@
 //! except `scaling_*`, which show how our own cost grows, and `floor_*`, which show what bounds it.
 //! `descriptions.tsv` says what each twin does, and where the two sides differ.
 
+mod client;
 mod credits;
 mod granter;
 mod messages;
@@ -77,6 +78,7 @@ fn main() {
     granter::add(&mut suite);
     strings::add(&mut suite);
     messages::add(&mut suite);
+    client::add(&mut suite);
     zlib::add(&mut suite);
     packets::add(&mut suite);
 }

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use artemis_core_codec::{
     Encode, Frame, Framer, SimpleString,
     large::{Reassembler, Splitter},
-    message::{Body, MessageBuilder, MessageType, Properties},
+    message::{Body, Message, MessageBuilder, MessageType, Properties},
     packet::{Deliver, DeliverChunk, DeliverLarge, SendMessage},
     types::{ConsumerId, MessageId},
 };
@@ -35,6 +35,13 @@ pub fn add(suite: &mut Suite) {
     suite.add("large_split", 1, large_split);
     suite.add("large_reassemble", 1, large_reassemble);
     suite.add("floor_copy_10485760", 1, plain_copy);
+}
+
+/// With a body of 1 KiB and 8 properties, and not durable.
+pub fn sample_message() -> Message {
+    let mut message = decode_send(&Sample::new(1024, 8).frame()).message.detach();
+    message.headers.durable = false;
+    message
 }
 
 struct Sample {

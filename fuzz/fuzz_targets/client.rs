@@ -3,6 +3,7 @@
 
 #![no_main]
 
+#[allow(dead_code, reason = "the tests against Artemis use the rest")]
 #[path = "../../tests/client/application/mod.rs"]
 mod application;
 #[path = "../../tests/client/simulation/mod.rs"]

@@ -1,6 +1,7 @@
 //! The client against a scripted broker and a simulated one, on a clock that only the tests move.
 
 mod addresses;
+#[allow(dead_code, reason = "the tests against Artemis use the rest")]
 mod application;
 mod calls;
 mod connection;

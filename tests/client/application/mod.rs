@@ -143,6 +143,15 @@ impl Application {
         self.office.messages.len()
     }
 
+    /// Allows what `queue` was sent among the last `count` messages to vanish.
+    pub fn excuse_latest(&mut self, queue: &str, count: usize) {
+        for (number, (worker, _)) in self.office.messages.iter().enumerate().rev().take(count) {
+            if self.workers[*worker].role.queue == queue {
+                self.office.ledger.excuse(number as u64);
+            }
+        }
+    }
+
     pub fn open_requests(&self) -> HashSet<RequestId> {
         self.office.pending.keys().copied().collect()
     }

@@ -15,6 +15,7 @@ use super::{
     socket::{Socket, logged_in},
 };
 
+const PAGING_QUEUE: &str = "page.ledger";
 const CUTS_BETWEEN_KILLS: usize = 500;
 
 fn setting(name: &str, default: usize) -> usize {
@@ -86,6 +87,11 @@ impl<'a> Run<'a> {
             self.work(|run| run.relay.connections() > connections);
         });
         let sent = self.application.excuse_transient_messages();
+        if broker.release == Release::Middle {
+            // It stores a paged message's id before the message (ARTEMIS-5379). Killed in between,
+            // it takes the second copy for a duplicate, and no client can tell.
+            self.application.excuse_latest(PAGING_QUEUE, 300);
+        }
         eprintln!("{:?} was killed before message {sent}", broker.release);
     }
 
@@ -121,7 +127,7 @@ fn ledger_is_clean(release: Release) {
         Role::new("local", Transactions::Local, Durable).consuming(Merged, 0),
         Role::new("xa", Transactions::Xa, Durable).consuming(Confirmed, 50_000),
         // After a restart, Artemis delivers a paged large message that wasn't durable without its body.
-        Role { transient: usize::MAX, ..Role::new("page.ledger", Transactions::None, Durable) },
+        Role { transient: usize::MAX, ..Role::new(PAGING_QUEUE, Transactions::None, Durable) },
     ];
     let only = env::var("LEDGER_ROLES").ok();
     let roles = roles

@@ -47,6 +47,7 @@ public class Compare {
             case "string" -> Strings.recipe(name);
             case "text" -> Strings.textRecipe(name);
             case "send", "large" -> Messages.recipe(name);
+            case "client" -> Clients.recipe(name);
             case "zlib" -> Zlib.recipe(name);
             case "decode", "encode", "recorded" -> Packets.recipe(name);
             default -> throw new IllegalArgumentException("no workload is called " + name);

@@ -39,6 +39,13 @@ final class Messages {
         return new Workload.Recipe(1, () -> new Messages(bodySize, Inputs.size(name, "properties", 8)).workload(name));
     }
 
+    /** With a body of 1 KiB and 8 properties, and not durable. */
+    static ICoreMessage sample() {
+        ICoreMessage message = ((SessionSendMessage) new Messages(1024, 8).build()).getMessage();
+        message.setDurable(false);
+        return message;
+    }
+
     private Workload workload(String name) {
         ActiveMQBuffer frame = new ChannelBufferWrapper(Wire.direct(wire.frame(build())));
         return switch (name.split("_")[1]) {
