@@ -293,7 +293,8 @@ fn unknown(name: &str, value: &str, after_password: bool) -> SettingsError {
         && name.chars().all(|c| c.is_ascii_alphabetic());
     if after_password && !(is_camel_case && has_value) {
         SettingsError::Malformed(
-            "what follows a password is no parameter; in a password, write `&` as `%26` and `;` as `%3B`",
+            "what follows a password is no known parameter. In a password, write `&` as `%26` and \
+             `;` as `%3B`; if it is a parameter, put it before the password to have it named",
         )
     } else if is_word && has_value {
         SettingsError::Unknown(name.into())

@@ -121,6 +121,8 @@ fn an_error_says_what_is_wrong_with_the_form() {
         ("failover:(tcp://a:1)", "`failover:`"),
         ("udp://231.7.7.7:9876", "discovery"),
         ("tcp://a?user=u&password=ENC(abc)", "masked"),
+        ("tcp://a?user=u&password=p&jms.prefetchPolicy.all=1", "put it before the password"),
+        (&"a,".repeat(257), "256 brokers"),
         (&"a,".repeat(40_000), "64 KiB"),
     ] {
         assert!(error(url).contains(hint), "{}", error(url));

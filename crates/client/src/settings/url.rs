@@ -10,6 +10,7 @@ const SCHEME: &str = "tcp://";
 const DEFAULT_PORT: u16 = 61616;
 /// Far more than any list of brokers needs.
 const MAX_LENGTH: usize = 64 << 10;
+const MAX_BROKERS: usize = 256;
 
 pub(super) struct Url {
     /// Never empty.
@@ -40,7 +41,11 @@ pub(super) fn parse(text: &str) -> Result<Url, SettingsError> {
         Some(rest) => (rest.split_once(")?").or_else(|| Some((rest.strip_suffix(')')?, ""))))
             .ok_or(Malformed("a list of brokers must end with `)`, or with `)?` and parameters"))?,
     };
-    let brokers = split_list(list).into_iter().map(broker).collect::<Result<_, _>>()?;
+    let brokers = split_list(list);
+    if brokers.len() > MAX_BROKERS {
+        return Err(Malformed("it lists more than 256 brokers"));
+    }
+    let brokers = brokers.into_iter().map(broker).collect::<Result<_, _>>()?;
     Ok(Url { brokers, parameters: parameters(query)? })
 }
 
@@ -54,7 +59,8 @@ fn unquote(text: &str) -> &str {
 /// Values and passwords may hold `,` and `#` too, so where there are any, only a scheme starts the
 /// next broker.
 fn split_list(list: &str) -> Vec<&str> {
-    let list = list.trim_end().trim_end_matches(|c| !list.contains('=') && matches!(c, ',' | '#'));
+    let stray: &[char] = if list.contains('=') { &[] } else { &[',', '#'] };
+    let list = list.trim_end().trim_end_matches(stray);
     let only_addresses = !list.contains(['?', '@']);
     let (mut brokers, mut start) = (Vec::new(), 0);
     for (at, _) in list.match_indices([',', '#']) {
