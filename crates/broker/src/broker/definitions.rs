@@ -1,5 +1,7 @@
 //! Which requests for queues and addresses this broker takes, and how it keeps them.
 
+use std::io;
+
 use artemis_core_codec::{
     Encode, SimpleString, channel::broker::Refusal, packet::NewQueue, types::ExceptionCode,
 };
@@ -69,4 +71,20 @@ pub(super) fn remove(number: u64, depot: &mut Depot) {
     if let Some(shelf) = &mut depot.shelves.durable {
         shelf.set(List::Definitions.key(number), None);
     }
+}
+
+/// Clients take a broker with the same node id to have the same messages, so each store has its own.
+pub(super) fn node_id(depot: &mut Depot) -> io::Result<String> {
+    let (fresh, mut stored) = (uuid::Uuid::new_v4().to_string(), None);
+    let Some(shelf) = &mut depot.shelves.durable else { return Ok(fresh) };
+    shelf.scan(List::NodeId.through(List::NodeId), |_, id| {
+        stored = Some(String::from_utf8_lossy(id).into_owned());
+        Ok(false)
+    })?;
+    if stored.is_none() {
+        shelf.set(List::NodeId.key(0), Some(fresh.clone().into()));
+        // A full disk must not keep consumers from a backlog. The id goes with the next commit.
+        let _ = depot.commit();
+    }
+    Ok(stored.unwrap_or(fresh))
 }

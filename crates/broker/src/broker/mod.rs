@@ -92,7 +92,7 @@ impl Broker {
     }
 
     fn start(settings: Settings) -> Result<Self, StartError> {
-        let Settings { folder, socket, users, limits, connections, max_deliveries } = settings;
+        let Settings { folder, socket, users, limits, mut connections, max_deliveries } = settings;
         let path = limits.temporary_folder.clone();
         tempfile::tempfile_in(&path)
             .map_err(|error| StartError::TemporaryFolder { path, error })?;
@@ -105,6 +105,10 @@ impl Broker {
             limits,
             max_deliveries,
         );
+        let post = post.and_then(|mut post| {
+            connections.node_id = definitions::node_id(&mut post.depot)?;
+            Ok(post)
+        });
         let post = post.map_err(|error| match &folder {
             Some(folder) if error.kind() != io::ErrorKind::Other => {
                 OpenError::of(folder, error).into()

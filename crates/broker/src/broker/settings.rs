@@ -93,7 +93,8 @@ impl Settings {
         self
     }
 
-    /// Sets the node id, and the limits of each connection.
+    /// Sets the limits of each connection. The node id is not taken: a temporary broker has a random
+    /// one, and a data folder keeps its own.
     pub fn with_connections(self, connections: ConnectionSettings) -> Self {
         Self { connections, ..self }
     }

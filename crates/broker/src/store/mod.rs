@@ -59,6 +59,8 @@ pub(crate) enum List {
     DuplicateIds { address: u64, from_bridge: bool },
     /// A large message's chunks, by the offset of their last byte.
     Body(u64),
+    /// One record: the broker's node id.
+    NodeId,
     /// A cursor's messages of one priority, in order of arrival.
     Lane { cursor: u64, priority: u8 },
 }
@@ -71,6 +73,7 @@ impl List {
             Self::Definitions => (0, 0),
             Self::DuplicateIds { address, from_bridge } => (1 + u8::from(from_bridge), address),
             Self::Body(number) => (3, number),
+            Self::NodeId => (4, 0),
             Self::Lane { cursor, priority } => (16 + priority, cursor),
         };
         Key { list: u64::from(kind) << Self::NUMBER_BITS | number, index }

@@ -4,7 +4,7 @@ use std::{env, fs, io, path::Path};
 
 use artemis_core_broker::Broker;
 use artemis_core_codec::{
-    Packet,
+    ChannelId, PREAMBLE, Packet, Version,
     message::keys,
     packet::*,
     types::{ExceptionCode, Payload, RoutingType},
@@ -132,4 +132,20 @@ fn a_temporary_broker_keeps_nothing_and_frees_its_port() {
     assert!(matches!(peer.next(), Some(Packet::DisconnectV3(_))));
     let broker = artemis_core_broker::Settings::temporary().with_port(port).start().unwrap();
     assert_eq!(Peer::open(broker.port(), false).depth("q"), None);
+}
+
+#[test]
+fn a_node_id_lasts_as_long_as_the_messages() {
+    let node_id = |broker: Result<Broker, _>| {
+        let broker = broker.unwrap();
+        let mut peer = Peer::connect(broker.port(), PREAMBLE);
+        peer.send_on(ChannelId::PING, SubscribeTopologyV2::new(Version::LATEST));
+        let Some(Packet::TopologyV4(node)) = peer.next() else { panic!("no topology") };
+        node.node_id
+    };
+    let [one, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let first = node_id(Broker::persistent(&one));
+    assert_eq!(node_id(Broker::persistent(&one)), first);
+    assert_ne!(node_id(Broker::persistent(&other)), first);
+    assert_ne!(node_id(Broker::temporary()), node_id(Broker::temporary()));
 }
