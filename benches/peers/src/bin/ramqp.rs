@@ -35,7 +35,7 @@ impl Subject for Ramqp {
             ensure!(matches!(outcome, DeliveryState::Accepted(_)), "{outcome:?}");
             Ok(())
         };
-        let sent = job.pipeline(1, in_flight, || send()).await?;
+        let sent = job.pipeline(1, in_flight, send).await?;
         producer.detach().await?;
         Ok(sent)
     }
