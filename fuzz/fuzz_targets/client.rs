@@ -14,7 +14,10 @@ use libfuzzer_sys::fuzz_target;
 
 use self::simulation::Simulation;
 
-fuzz_target!(|input: (&[u8], Vec<(u8, u8, &[u8])>)| {
+/// A type, a channel and a payload.
+type RawFrame<'a> = (u8, u8, &'a [u8]);
+
+fuzz_target!(|input: (&[u8], Vec<RawFrame>)| {
     let (choices, frames) = input;
     let mut simulation = Simulation::new(Dice::scripted(choices));
     while simulation.dice().is_scripted() {
