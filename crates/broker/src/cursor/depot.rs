@@ -159,7 +159,7 @@ impl Depot {
         }
         let write = match self.retry_at {
             Some(retry_at) => Some(retry_at),
-            None => self.unwritten_since.map(|since| since + WRITE_DELAY),
+            None => self.write_due(),
         };
         write.into_iter().chain(self.granter.poll_timeout()).min()
     }
@@ -167,9 +167,7 @@ impl Depot {
     /// Writes the changes that nobody waits for, and times out parked producers.
     pub fn handle_timeout(&mut self, now: Instant) {
         self.retry_at.take_if(|retry_at| *retry_at <= now);
-        if self.retry_at.is_none()
-            && self.unwritten_since.is_some_and(|since| since + WRITE_DELAY <= now)
-        {
+        if self.retry_at.is_none() && self.write_due().is_some_and(|due| due <= now) {
             self.write_waiting();
         }
         self.report_disk();
@@ -210,6 +208,11 @@ impl Depot {
         if std::mem::replace(&mut self.disk_full, full) != full {
             self.granter.set_disk_usage(if full { u64::MAX } else { 0 });
         }
+    }
+
+    /// Removals make room only once they are written, so on a full disk they don't wait.
+    fn write_due(&self) -> Option<Instant> {
+        self.unwritten_since.map(|since| if self.disk_full { since } else { since + WRITE_DELAY })
     }
 
     fn backlog(&self) -> u64 {
