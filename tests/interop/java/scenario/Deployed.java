@@ -50,6 +50,9 @@ public final class Deployed {
             if (method.getName().equals(words[1]) && method.getParameterCount() == words.length - 2) {
                 Object[] values = new Object[words.length - 2];
                 Arrays.setAll(values, index -> parse(method.getParameterTypes()[index], words[index + 2]));
+                if (Arrays.asList(values).contains(null)) {
+                    continue; // another overload
+                }
                 try {
                     Object result = method.invoke(resource, values);
                     return result instanceof Object[] items ? Arrays.toString(items) : result;
@@ -63,7 +66,7 @@ public final class Deployed {
 
     private static Object parse(Class<?> type, String word) {
         return switch (type.getName()) {
-            case "boolean" -> Boolean.valueOf(word);
+            case "boolean" -> word.matches("true|false") ? Boolean.valueOf(word) : null;
             case "int" -> Integer.valueOf(word);
             case "long" -> Long.valueOf(word);
             default -> word;
