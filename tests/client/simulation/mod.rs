@@ -199,8 +199,12 @@ impl Simulation {
             number: number_of(&stored.message.body).unwrap(),
             copy: stored.id().0,
         }));
-        // The model keeps order, so the client must too.
-        assert!(tally.is_clean() && tally.late == 0, "{}", ledger.report(&tally));
+        // The model keeps order, so the client must too. But a second try follows what passed the first.
+        assert!(
+            tally.is_clean() && tally.late <= self.store.second_tries,
+            "{}",
+            ledger.report(&tally)
+        );
         tally
     }
 }

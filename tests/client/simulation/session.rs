@@ -83,6 +83,12 @@ impl Session {
         let stores = !wants_reply || id != Some(CorrelationId::NONE);
         match (&packet, mishap) {
             (Packet::SendMessage(_) | Packet::SendChunk(_), Mishap::Refusal) if wants_reply => {
+                let start = match (&packet, &self.upload) {
+                    (Packet::SendMessage(it), _) => &it.message.body[..],
+                    (Packet::SendChunk(it), Some((_, body))) if body.is_empty() => &it.chunk[..],
+                    (_, upload) => upload.as_ref().map_or(&[][..], |(_, body)| body),
+                };
+                store.refused.extend(interop_kit::ledger::number_of(start));
                 return exception(ExceptionCode::ADDRESS_FULL);
             }
             (Packet::Commit(_), Mishap::Refusal) => {

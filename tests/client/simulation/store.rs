@@ -38,6 +38,10 @@ pub struct Store {
     pub claims: HashSet<JavaString>,
     /// The messages that have reached a queue since this was last emptied.
     pub arrivals: Vec<Message>,
+    /// The numbers of the messages of which a copy was refused.
+    pub refused: HashSet<u64>,
+    /// How many of those reached a queue all the same, because the refusal was lost.
+    pub second_tries: usize,
     duplicate_ids: HashSet<Vec<u8>>,
     last_id: i64,
 }
@@ -57,6 +61,8 @@ impl Store {
         headers.message_id = MessageId(self.last_id);
         headers.properties = properties.remove(RESEND_ID).build().detach();
         if let Some(queue) = self.queues.get_mut(headers.address.as_ref().unwrap()) {
+            let number = interop_kit::ledger::number_of(&stored.message.body);
+            self.second_tries += usize::from(number.is_some_and(|it| self.refused.contains(&it)));
             self.arrivals.push(stored.message.clone());
             queue.push_back(stored);
         }
