@@ -285,10 +285,12 @@ final class Queues extends Scenario {
     public void queriesDescribeQueues() throws Exception {
         note(query(name).isExists(), query(name).isAutoCreateQueues(), core().addressQuery(SimpleString.of(name)).isExists());
         send(queue, "a", "b");
+        // Artemis can count a message twice while it hands it to a consumer.
+        long messages = query(name).getMessageCount();
         session.createConsumer(queue);
         var found = query(name);
         note(found.isExists(), found.isDurable(), found.isAutoCreated(), found.getRoutingType(), found.getAddress());
-        note(found.getMessageCount(), found.getConsumerCount(), core().addressQuery(SimpleString.of(name)).getQueueNames());
+        note(messages, found.getConsumerCount(), core().addressQuery(SimpleString.of(name)).getQueueNames());
         attempt(() -> core().createQueue(QueueConfiguration.of(name)));
         attempt(() -> core().deleteQueue(name));
         attempt(() -> core().deleteQueue(name + ".missing"));
