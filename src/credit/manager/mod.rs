@@ -1,7 +1,6 @@
 //! The client's side: what one session may send to each address.
 
 mod account;
-mod idle;
 mod ledger;
 mod output;
 mod producer;

@@ -4,11 +4,11 @@ use core::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use hashlink::LinkedHashSet;
 use slab::Slab;
 
 use super::Sizes;
 use super::account::Account;
-use super::idle::IdleQueue;
 
 /// Only the application adds addresses, so a fast hash is safe: a peer can merely look one up.
 #[derive(Debug)]
@@ -16,7 +16,10 @@ pub(super) struct Table {
     pub(super) accounts: Slab<Account>,
     slots: HashTable<usize>,
     hasher: RandomState,
-    idle: IdleQueue,
+    /// Oldest first.
+    idle: LinkedHashSet<usize>,
+    /// How many slots that holds without allocating.
+    idle_room: usize,
     max_idle: usize,
 }
 
@@ -26,7 +29,8 @@ impl Table {
             accounts: Slab::new(),
             slots: HashTable::new(),
             hasher: RandomState::default(),
-            idle: IdleQueue::new(),
+            idle: LinkedHashSet::new(),
+            idle_room: 0,
             max_idle,
         }
     }
@@ -40,20 +44,35 @@ impl Table {
     pub(super) fn insert(&mut self, open: impl FnOnce(usize) -> Account) -> usize {
         let slot = self.accounts.vacant_key();
         self.accounts.insert(open(slot));
-        self.idle.make_link(slot);
+        self.reserve_idle();
         let rehash = |&slot: &usize| hash(&self.hasher, self.accounts[slot].address.as_bytes());
         self.slots.insert_unique(rehash(&slot), slot, rehash);
         slot
     }
 
+    /// A grant can make an account idle, and must not allocate. The set reuses the nodes of removed
+    /// entries, and while it is at most half full, its table too.
+    fn reserve_idle(&mut self) {
+        let room = self.accounts.capacity().min(self.max_idle.saturating_add(1));
+        if room > self.idle_room {
+            self.idle_room = room;
+            self.idle.reserve(2 * room);
+            let placeholders = usize::MAX - (room - self.idle.len())..usize::MAX;
+            self.idle.extend(placeholders.clone());
+            self.idle.retain(|slot| !placeholders.contains(slot));
+        }
+    }
+
     /// Notes whether an account is idle after a change. This may evict one, even that one.
     pub(super) fn review(&mut self, slot: usize) {
         if !self.accounts[slot].is_idle() {
-            return self.idle.remove(slot);
+            self.idle.remove(&slot);
+            return;
         }
-        self.idle.insert(slot);
+        // Unlike `insert`, this leaves one that was idle already in its place.
+        self.idle.replace(slot);
         if self.idle.len() > self.max_idle
-            && let Some(oldest) = self.idle.pop_oldest()
+            && let Some(oldest) = self.idle.pop_front()
         {
             let account = self.accounts.remove(oldest);
             let hash = hash(&self.hasher, account.address.as_bytes());
