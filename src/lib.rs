@@ -67,12 +67,16 @@ extern crate std;
 #[cfg(feature = "std")]
 use std::sync as threading;
 
-// Each module uses only those above it.
+// Each module uses only those above it, which tests/layers.rs checks.
 mod open_enum;
-mod packet_type;
 #[cfg(feature = "std")]
 mod settings;
+
+mod packet_type;
 mod version;
+
+#[cfg(feature = "proptest")]
+mod generate;
 
 mod error;
 mod storage;
@@ -90,6 +94,9 @@ pub mod packet;
 #[cfg(feature = "std")]
 pub mod credit;
 
+#[cfg(feature = "sync")]
+pub mod sync;
+
 pub mod dispatch;
 pub mod large;
 
@@ -99,9 +106,6 @@ pub mod proxy;
 
 #[cfg(feature = "tokio")]
 pub mod tokio;
-
-#[cfg(feature = "sync")]
-pub mod sync;
 
 #[cfg(feature = "proptest")]
 pub mod strategies;

@@ -12,13 +12,14 @@
 use alloc::vec::Vec;
 
 use bytes::Bytes;
-use proptest::{collection::vec, option, prelude::*, sample::select, strategy::Union};
+use proptest::{collection::vec, prelude::*, sample::select, strategy::Union};
 
 use crate::{
     Packet, PacketType, Version,
+    generate::Generate,
     message::{Headers, Message, MessageType, Properties, PropertiesBuilder, Value},
     packet::Sender,
-    types::*,
+    types::{between_brokers::*, *},
     wire::Write,
 };
 
@@ -104,30 +105,6 @@ fn units(length: core::ops::Range<usize>) -> impl Strategy<Value = Vec<u16>> {
 
 fn bytes(most: usize) -> impl Strategy<Value = Bytes> {
     vec(any::<u8>(), 0..=most).prop_map(Bytes::from)
-}
-
-/// How many tail groups a packet keeps.
-pub(crate) fn tail_cut() -> BoxedStrategy<u8> {
-    prop_oneof![Just(u8::MAX), 0..2_u8, 0..8_u8].boxed()
-}
-
-/// Nests values in pairs, since proptest's tuples stop at twelve.
-macro_rules! pairs {
-    ($last:tt) => { $last };
-    ($first:tt $($more:tt)+) => { ($first, pairs!($($more)+)) };
-}
-
-pub(crate) use pairs;
-
-/// The strategy for a field of this type.
-pub(crate) trait Generate: Sized + core::fmt::Debug + 'static {
-    fn strategy(version: Version) -> BoxedStrategy<Self>;
-}
-
-impl<T: Generate> Generate for Option<T> {
-    fn strategy(version: Version) -> BoxedStrategy<Self> {
-        option::weighted(0.7, T::strategy(version)).boxed()
-    }
 }
 
 macro_rules! generate {
@@ -227,15 +204,15 @@ generate! {
         of().prop_map(|ballot: BackupBallot| Ballot::Backup(ballot).into()),
         (of(), of()).prop_map(|(handler, content)| Vote { handler, content }),
     ];
-    Policy => prop_oneof![
-        of().prop_map(Policy::Addresses),
-        of().prop_map(Policy::Queues),
-        of().prop_map(Policy::Set),
+    FederationPolicy => prop_oneof![
+        of().prop_map(FederationPolicy::Addresses),
+        of().prop_map(FederationPolicy::Queues),
+        of().prop_map(FederationPolicy::Set),
     ];
     FederationLink => of().prop_map(|settings: LinkSettings| settings.into());
     Ids => list_of::<i64, _>();
     Strings => list_of::<JavaString, _>();
-    Policies => list_of::<Policy, _>();
+    FederationPolicies => list_of::<FederationPolicy, _>();
     QueueMatches => list_of::<QueueMatch, _>();
     Transformers => list_of::<Transformer, _>();
     TransformerProperties => list_of::<TransformerProperty, _>();

@@ -1,14 +1,13 @@
 use core::{fmt, iter};
 
 use bytes::Bytes;
-use nom::Finish;
 
 use super::{PropertiesBuilder, Value};
 use crate::{
     ContentError, SimpleString, Storage,
     storage::with_storage,
     types::Text,
-    wire::{Fault, Parse, Parsed, Reader, Sink, Write, count},
+    wire::{Fault, Finish, Parse, Parsed, Reader, Sink, Write, count},
 };
 
 /// A message's properties, or a map body, still in wire form.

@@ -118,7 +118,7 @@ packets! {
         /// The login to connect back with.
         credentials: Option<FederationCredentials<B>> = None,
         /// All of the federation's policies.
-        policies: Policies<B> = Policies::default(),
+        policies: FederationPolicies<B> = FederationPolicies::default(),
         /// All of its transformers.
         transformers: Transformers<B> = Transformers::default(),
         /// How to connect back, and which policies to follow.

@@ -128,6 +128,7 @@ macro_rules! packets {
                 ..$role
             };
 
+            #[cfg(feature = "std")]
             pub(super) fn ask_for_reply(&mut self) {
                 $($(self.$asks = true;)?)?
             }
@@ -270,7 +271,7 @@ pub(super) mod prelude {
     pub(crate) use proptest::strategy::{BoxedStrategy, Strategy};
 
     #[cfg(feature = "proptest")]
-    pub(crate) use crate::strategies::{Generate, pairs, tail_cut};
+    pub(crate) use crate::generate::{Generate, pairs, tail_cut};
     pub(in crate::packet) use crate::{
         PacketType, Storage, Version,
         packet::{
@@ -281,7 +282,7 @@ pub(super) mod prelude {
             role::*,
         },
         storage::with_storage,
-        types::*,
+        types::{between_brokers::*, *},
         wire::{Fault, Narrow, Reader, Sink, Write},
     };
 }

@@ -7,7 +7,7 @@ use super::NameKind;
 use crate::{
     Version,
     message::{Headers, Message},
-    types::*,
+    types::{between_brokers::*, *},
 };
 
 pub(crate) enum Part<'a> {
@@ -198,7 +198,7 @@ parts! {
     Handshake => |handshake, visit| handshake.change_version(|it| visit(Part::Version(it)));
 
     // Journals and pages hold names in Artemis's storage formats, and policies hold patterns.
-    Journal | FileKind | FileData | PagedMessage | Policies => |_, visit| visit(Part::Opaque);
+    Journal | FileKind | FileData | PagedMessage | FederationPolicies => |_, visit| visit(Part::Opaque);
 
     bool | i8 | i32 | i64 | Ids | Payload | Secret<JavaString> | Xid | Xids
     | ChannelId | ConsumerId | CorrelationId | MessageId | ProducerId | RecordId | TransactionId

@@ -67,7 +67,8 @@ macro_rules! registry {
             }
 
             /// Makes a request ask for its reply, where that is optional.
-            pub fn ask_for_reply(&mut self) {
+            #[cfg(feature = "std")]
+            pub(crate) fn ask_for_reply(&mut self) {
                 match self {
                     $(Self::$name(packet) => packet.ask_for_reply(),)*
                     Self::Raw(_) => {}

@@ -5,7 +5,11 @@ use core::fmt;
 
 use bytes::Bytes;
 
-use super::{Connector, JavaString, Secret, Strings, list::list, record::records};
+use super::{
+    Connector, JavaString, Secret,
+    list::{Strings, list},
+    record::records,
+};
 use crate::{
     Storage,
     storage::{with_storage, without_storage},

@@ -2,7 +2,11 @@
 
 use bytes::Bytes;
 
-use super::{JavaString, Strings, list::list, record::records};
+use super::{
+    JavaString,
+    list::{Strings, list},
+    record::records,
+};
 use crate::{
     Problem, Storage,
     wire::{Parse, Parsed, Sink, Write, fail, named, parse_as},
@@ -20,9 +24,8 @@ const SET: &str = "org.apache.activemq.artemis.core.config.federation.Federation
 /// so nothing can be read past an unknown class.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(bound = ""))]
-#[doc(alias = "FederationPolicy")]
 #[non_exhaustive]
-pub enum Policy<B: Storage = Bytes> {
+pub enum FederationPolicy<B: Storage = Bytes> {
     /// See [`AddressPolicy`].
     Addresses(AddressPolicy<B>),
     /// See [`QueuePolicy`].
@@ -44,7 +47,7 @@ records! {
         auto_delete_message_count: Option<i64>,
         /// How many links a message may cross.
         max_hops: i32,
-        /// The name of a [`Transformer`](super::Transformer) to apply.
+        /// The name of a [`Transformer`](super::between_brokers::Transformer) to apply.
         transformer_ref: Option<JavaString<B>>,
         /// Patterns of the addresses to cover.
         includes: Strings<B>,
@@ -62,7 +65,7 @@ records! {
         include_federated: bool,
         /// Added to the priority of the consumers that it makes upstream.
         priority_adjustment: Option<i32>,
-        /// The name of a [`Transformer`](super::Transformer) to apply.
+        /// The name of a [`Transformer`](super::between_brokers::Transformer) to apply.
         transformer_ref: Option<JavaString<B>>,
         /// The queues to cover.
         includes: QueueMatches<B>,
@@ -89,7 +92,7 @@ records! {
 
 list! {
     /// The rules of a federation.
-    Policies yields Policy<&[u8]>, collects Policy<C> where C: Storage
+    FederationPolicies yields FederationPolicy<&[u8]>, collects FederationPolicy<C> where C: Storage
 }
 
 list! {
@@ -97,7 +100,7 @@ list! {
     QueueMatches yields QueueMatch<&[u8]>, collects QueueMatch<C> where C: Storage
 }
 
-impl<'a> Parse<'a> for Policy<&'a [u8]> {
+impl<'a> Parse<'a> for FederationPolicy<&'a [u8]> {
     #[inline]
     fn parse(input: &'a [u8]) -> Parsed<'a, Self> {
         match named::<JavaString<_>>(input, "class_name")? {
@@ -109,7 +112,7 @@ impl<'a> Parse<'a> for Policy<&'a [u8]> {
     }
 }
 
-impl<B: Storage> Write for Policy<B> {
+impl<B: Storage> Write for FederationPolicy<B> {
     fn write(&self, sink: &mut impl Sink) {
         fn write_as(class: &str, policy: &impl Write, sink: &mut impl Sink) {
             JavaString::from(class).write(sink);

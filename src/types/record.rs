@@ -36,10 +36,10 @@ macro_rules! records {
             }
 
             #[cfg(feature = "proptest")]
-            impl $crate::strategies::Generate for $name {
+            impl $crate::generate::Generate for $name {
                 fn strategy(version: $crate::Version) -> proptest::strategy::BoxedStrategy<Self> {
                     use proptest::strategy::Strategy;
-                    use $crate::strategies::pairs;
+                    use $crate::generate::pairs;
 
                     type B = bytes::Bytes;
                     pairs!($((<$ty>::strategy(version)))*)

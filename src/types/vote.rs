@@ -23,7 +23,7 @@ const BACKUP: &str = "RequestBackupQuorumVote";
 /// [on demand](Self::ballot), so the vote of any handler passes through.
 ///
 /// ```
-/// use artemis_core_codec::types::{BackupBallot, Ballot, Vote};
+/// use artemis_core_codec::types::between_brokers::{BackupBallot, Ballot, Vote};
 ///
 /// let ballot = BackupBallot { backups: 2, node_id: Some("a".into()), backup_available: true };
 /// let vote = Vote::from(Ballot::<bytes::Bytes>::Backup(ballot.clone()));

@@ -3,12 +3,12 @@
 //! nom's own number parsers and `take` aren't inlined across crates without LTO, which makes a
 //! credit frame ten times slower. So the leaves are ours, and nom composes them.
 
-pub use nom::Parser;
 use nom::{
     Err, IResult,
     combinator::cond,
     error::{ErrorKind, ParseError},
 };
+pub use nom::{Finish, Parser};
 
 use super::Nullable;
 use crate::{ContentError, DecodeError, PacketType, Problem, Version};

@@ -4,7 +4,10 @@ use artemis_core_codec::channel::VersionTracker;
 use artemis_core_codec::packet::{
     ReplicateAppend, ReplicatePageEvent, Sender, SubscribeTopologyV2, SyncFile,
 };
-use artemis_core_codec::types::{Ballot, FileData, Journal, JournalOperation, Payload, RecordId};
+use artemis_core_codec::types::Payload;
+use artemis_core_codec::types::between_brokers::{
+    Ballot, FileData, Journal, JournalOperation, RecordId,
+};
 use artemis_core_codec::{Encode, EncodeError, Packet, PacketType, Problem, Version};
 
 use crate::{CHANNEL, LATEST, encode, frame, frame_of, golden, java_view};

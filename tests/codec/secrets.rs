@@ -7,7 +7,8 @@ use artemis_core_codec::{
         Connect, CreateSession, CreateSessionV2, DisconnectV3, QuorumVote, Reattach, SendMessage,
         Sender,
     },
-    types::{Ballot, Connector, FailoverBallot, Handshake, Parameter, ParameterValue, Secret},
+    types::between_brokers::{Ballot, FailoverBallot},
+    types::{Connector, Handshake, Parameter, ParameterValue, Secret},
 };
 
 use crate::{CHANNEL, LATEST, encode, frame, frame_of};

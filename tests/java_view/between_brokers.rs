@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use artemis_core_codec::types::*;
+use artemis_core_codec::types::{between_brokers::*, *};
 use artemis_core_codec::{ContentError, Storage};
 use serde_json::{Value as Json, json};
 
@@ -51,10 +51,10 @@ exact! {
         json["retry_interval_multiplier"] = json!(link.retry_interval_multiplier.to_bits().cast_signed());
         json
     };
-    Policy: |policy| match policy {
-        Policy::Addresses(it) => json!({"Addresses": mended!(it, name, transformer_ref, includes, excludes)}),
-        Policy::Queues(it) => json!({"Queues": mended!(it, name, transformer_ref, includes, excludes)}),
-        Policy::Set(it) => json!({"Set": mended!(it, name, policy_refs)}),
+    FederationPolicy: |policy| match policy {
+        FederationPolicy::Addresses(it) => json!({"Addresses": mended!(it, name, transformer_ref, includes, excludes)}),
+        FederationPolicy::Queues(it) => json!({"Queues": mended!(it, name, transformer_ref, includes, excludes)}),
+        FederationPolicy::Set(it) => json!({"Set": mended!(it, name, policy_refs)}),
         other => panic!("{other:?}"),
     };
     QueueMatch: |it| mended!(it, address_match, queue_match);
@@ -65,10 +65,10 @@ exact! {
     QueueMatches: |list| set(list.iter(), |it| key(it.address_match) + "/" + &key(it.queue_match))?;
     Transformers: |list| set(list.iter(), |it| key(Some(it.name)))?;
     TransformerProperties: |list| set(list.iter(), |it| key(Some(it.key)))?;
-    Policies: |list| set(list.iter(), |policy| match policy {
-        Policy::Addresses(AddressPolicy { name, .. })
-        | Policy::Queues(QueuePolicy { name, .. })
-        | Policy::Set(PolicySet { name, .. }) => key(Some(*name)),
+    FederationPolicies: |list| set(list.iter(), |policy| match policy {
+        FederationPolicy::Addresses(AddressPolicy { name, .. })
+        | FederationPolicy::Queues(QueuePolicy { name, .. })
+        | FederationPolicy::Set(PolicySet { name, .. }) => key(Some(*name)),
         other => panic!("{other:?}"),
     })?;
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use artemis_core_codec::message::{Headers, Message, Properties, Value};
-use artemis_core_codec::types::*;
+use artemis_core_codec::types::{between_brokers::*, *};
 use artemis_core_codec::{ContentError, Storage};
 use serde_json::{Value as Json, json};
 

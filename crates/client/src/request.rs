@@ -68,8 +68,8 @@ impl Requester {
         lock(&self.waiting).as_mut().map_err(|error| error.clone())?.insert(key.clone(), sender);
         let _entry = Entry(&self.waiting, key);
         Lane::send_once(&self.session, destination, request).await?;
-        let patience = self.session.engine.settings.call_timeout;
-        let reply = tokio::time::timeout(patience, outcome(reply)).await;
+        let max_wait = self.session.engine.settings.call_timeout;
+        let reply = tokio::time::timeout(max_wait, outcome(reply)).await;
         reply
             .unwrap_or(Err(Error::TimedOut("a reply")))
             .map_err(|error| Error::InDoubt(error.into()))

@@ -47,7 +47,7 @@ settings! {
 /// The connection can't go on. Write what is [unwritten](Connection::unwritten), and close it.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum ConnectionError {
+pub enum FatalError {
     /// The stream can't be cut into frames.
     #[error(transparent)]
     Frame(#[from] FrameError),
@@ -148,7 +148,7 @@ impl<T> Connection<T> {
     pub fn poll_request<'a>(
         &mut self,
         input: &mut &'a [u8],
-    ) -> Result<Option<(ChannelId, Request<'a, T>)>, ConnectionError> {
+    ) -> Result<Option<(ChannelId, Request<'a, T>)>, FatalError> {
         while self.opening.is_none() {
             let (mut framer, mut rest) = (self.framer.clone(), *input);
             framer.set_max_frame_size(self.gate.max_frame_size());
@@ -187,7 +187,7 @@ impl<T> Connection<T> {
         &mut self,
         frame: Frame<&'a [u8]>,
         version: Version,
-    ) -> Result<Option<Request<'a, T>>, ConnectionError> {
+    ) -> Result<Option<Request<'a, T>>, FatalError> {
         let Some(session) =
             self.sessions.get_mut(&frame.channel()).filter(|session| !session.is_closing())
         else {
@@ -195,7 +195,7 @@ impl<T> Connection<T> {
         };
         let packet = frame.decode(version)?;
         if let Packet::Raw(raw) = packet {
-            return Err(ConnectionError::UnknownPacket(raw.packet_type));
+            return Err(FatalError::UnknownPacket(raw.packet_type));
         }
         self.requests += 1;
         let debt = Debt {
@@ -211,7 +211,7 @@ impl<T> Connection<T> {
     fn handle_control<'a>(
         &mut self,
         inbound: Inbound<'_>,
-    ) -> Result<Option<(ChannelId, Request<'a, T>)>, ConnectionError> {
+    ) -> Result<Option<(ChannelId, Request<'a, T>)>, FatalError> {
         self.out.version = self.gate.reply_version();
         let reply = Responder::new(ChannelId::CONTROL, 0, true);
         let unreadable =
@@ -270,14 +270,14 @@ impl<T> Connection<T> {
         self.out.send(channel, &ReplyTo::UNCORRELATED.failure(refusal.code, refusal))
     }
 
-    fn open(&mut self, outcome: Result<(), Refusal>) -> Result<(), ConnectionError> {
+    fn open(&mut self, outcome: Result<(), Refusal>) -> Result<(), FatalError> {
         match (self.opening.take(), outcome) {
             (Some(Opening::Login(response)), Ok(())) => {
                 self.out.send(ChannelId::CONTROL, &response)?
             }
             (Some(Opening::Login(_)), Err(refusal)) => {
                 self.refuse(ChannelId::CONTROL, &refusal)?;
-                return Err(ConnectionError::LoginFailed(refusal));
+                return Err(FatalError::LoginFailed(refusal));
             }
             (Some(Opening::Session(channel, version, session)), Ok(())) => {
                 if let Ok(response) = self.gate.open_session(channel, version) {
@@ -298,13 +298,13 @@ impl<T> Connection<T> {
     /// requests, if the client awaits one.
     ///
     /// # Errors
-    /// [`LoginFailed`](ConnectionError::LoginFailed) and [`SendFailed`](ConnectionError::SendFailed).
+    /// [`LoginFailed`](FatalError::LoginFailed) and [`SendFailed`](FatalError::SendFailed).
     #[inline]
     pub fn answer<A: Answer>(
         &mut self,
         reply: Responder<A>,
         outcome: Result<A, Refusal>,
-    ) -> Result<(), ConnectionError> {
+    ) -> Result<(), FatalError> {
         if reply.channel == ChannelId::CONTROL {
             return self.open(outcome.map(drop));
         }
@@ -324,20 +324,12 @@ impl<T> Connection<T> {
     ///
     /// # Errors
     /// If the frame would pass 2 GiB.
-    pub fn answer_credit(&mut self, reply: Reply) -> Result<(), ConnectionError> {
+    pub fn answer_credit(&mut self, reply: Reply) -> Result<(), FatalError> {
         let channel = reply.session.channel;
         if self.sessions.get(&channel).is_some_and(|session| !session.is_closing()) {
             self.out.send(channel, &Packet::from(reply))?;
         }
         Ok(())
-    }
-
-    /// Makes the session's next commit fail with `refusal`. Artemis treats a duplicate so: its send
-    /// succeeds, and its transaction doesn't. A send that you refuse has this effect anyway.
-    pub fn fail_transaction(&mut self, session: ChannelId, refusal: Refusal) {
-        if let Some(session) = self.sessions.get_mut(&session) {
-            session.fail_transaction(refusal);
-        }
     }
 
     /// The next consumer that has become able to take something. Call it until it gives `None`,
@@ -398,7 +390,7 @@ impl<T> Connection<T> {
     ///
     /// # Errors
     /// If it has been silent for all of it.
-    pub fn handle_timeout(&mut self, now: Instant) -> Result<(), ConnectionError> {
+    pub fn handle_timeout(&mut self, now: Instant) -> Result<(), FatalError> {
         Ok(self.keepalive.handle_timeout(now)?)
     }
 
@@ -406,7 +398,7 @@ impl<T> Connection<T> {
     ///
     /// # Errors
     /// If the node id is too large for a frame.
-    pub fn announce_shutdown(&mut self) -> Result<(), ConnectionError> {
+    pub fn announce_shutdown(&mut self) -> Result<(), FatalError> {
         let notice = DisconnectV3::new()
             .with_node_id(Some(self.settings.node_id.as_str().into()))
             .with_reason(Some(DisconnectReason::ShutDown));

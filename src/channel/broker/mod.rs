@@ -48,7 +48,7 @@ pub use gate::{Gate, GateError, Inbound, SessionError};
 pub use reply::ReplyTo;
 #[cfg(feature = "std")]
 pub use {
-    connection::{Connection, ConnectionError, ConnectionSettings},
+    connection::{Connection, ConnectionSettings, FatalError},
     delivery::{ChunkSlot, Demand, MessageSlot},
     request::{Answer, ConsumerKey, Refusal, Request, Responder, Returned},
 };

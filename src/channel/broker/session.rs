@@ -3,7 +3,7 @@
 use std::{boxed::Box, mem, vec::Vec};
 
 use super::{
-    ConnectionError, Refusal, Request, Responder, Returned,
+    FatalError, Refusal, Request, Responder, Returned,
     consuming::{Consuming, Ready},
     outbox::Outbox,
     producing::Producing,
@@ -303,7 +303,7 @@ impl<T> Session<T> {
         self.settle(debt, outcome)
     }
 
-    pub(super) fn fail_transaction(&mut self, refusal: Refusal) {
+    fn fail_transaction(&mut self, refusal: Refusal) {
         self.failure.get_or_insert(refusal);
     }
 
@@ -356,10 +356,10 @@ impl<T> Session<T> {
         &mut self,
         out: &mut Outbox,
         ready: &mut Ready,
-    ) -> Result<bool, ConnectionError> {
+    ) -> Result<bool, FatalError> {
         while let Some((purpose, unheard)) = self.replies.write_next(out)? {
             match (purpose, unheard) {
-                (Purpose::Send, Some(refusal)) => return Err(ConnectionError::SendFailed(refusal)),
+                (Purpose::Send, Some(refusal)) => return Err(FatalError::SendFailed(refusal)),
                 (Purpose::NewConsumer(id, _), Some(_)) => self.announce_loss(id, out)?,
                 (Purpose::NewConsumer(id, number), None) => {
                     self.consuming.announce(id, number, ready)
@@ -372,7 +372,7 @@ impl<T> Session<T> {
         Ok(false)
     }
 
-    fn announce_loss(&self, id: ConsumerId, out: &mut Outbox) -> Result<(), ConnectionError> {
+    fn announce_loss(&self, id: ConsumerId, out: &mut Outbox) -> Result<(), FatalError> {
         let notice = DisconnectConsumer::new(id);
         // The oldest clients have no such packet.
         if !self.consuming.exists(id) && notice.encoded_len(out.version).is_ok() {

@@ -6,8 +6,8 @@ use std::time::Instant;
 use bytes::{Buf, BytesMut};
 
 use super::{
-    ConnectionError, Topology, control::Control, inbound, link::Link, patience::Progress,
-    sessions::Sessions,
+    ClusterTopology, ConnectionError, control::Control, inbound, link::Link,
+    reply_timeout::Progress, sessions::Sessions,
 };
 use crate::{ChannelId, Encode, Framer, PacketType, channel::ClientKeepalive};
 
@@ -26,7 +26,7 @@ impl Connection {
     pub(super) fn start(
         link: &mut Link,
         sessions: &Sessions,
-        topology: &Topology,
+        topology: &ClusterTopology,
     ) -> Result<Self, ConnectionError> {
         let mut connection = Self {
             control: Control::start(link, sessions, topology)?,
@@ -43,7 +43,7 @@ impl Connection {
         &mut self,
         link: &mut Link,
         sessions: &mut Sessions,
-        topology: &mut Topology,
+        topology: &mut ClusterTopology,
         bytes: &[u8],
     ) -> Result<(), ConnectionError> {
         self.keepalive.handle_activity(link.now);
@@ -94,7 +94,7 @@ impl Connection {
         &mut self,
         link: &mut Link,
         sessions: &mut Sessions,
-        topology: &Topology,
+        topology: &ClusterTopology,
     ) -> Result<(), ConnectionError> {
         self.progress.handle_time(link.now, false);
         self.control.handle_timeout(link, &self.progress)?;

@@ -3,9 +3,9 @@
 use std::{collections::VecDeque, time::Instant};
 
 use super::{
-    ConnectionError, Endpoint, Event, Rejection, Topology, Transactions,
+    ClusterTopology, ConnectionError, Endpoint, Event, Rejection, Transactions,
     link::Link,
-    patience::{Progress, Wait},
+    reply_timeout::{Progress, Wait},
     sessions::Sessions,
 };
 use crate::{
@@ -44,7 +44,7 @@ impl Control {
     pub(super) fn start(
         link: &mut Link,
         sessions: &Sessions,
-        topology: &Topology,
+        topology: &ClusterTopology,
     ) -> Result<Self, ConnectionError> {
         let own = own_version(link);
         let handshake = match &link.settings.credentials {
@@ -93,7 +93,7 @@ impl Control {
         &mut self,
         link: &mut Link,
         sessions: &mut Sessions,
-        topology: &Topology,
+        topology: &ClusterTopology,
     ) -> Result<(), ConnectionError> {
         if let State::Restoring(channel) = self.state {
             sessions.with(link, channel, |session, link| session.try_to_resume(link, topology));
@@ -141,7 +141,7 @@ impl Control {
         &mut self,
         link: &mut Link,
         sessions: &mut Sessions,
-        topology: &mut Topology,
+        topology: &mut ClusterTopology,
         frame: Frame<&[u8]>,
     ) -> Result<(), ConnectionError> {
         let packet = self.versions.decode(frame)?.into_newest();

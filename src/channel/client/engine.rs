@@ -6,12 +6,12 @@ use std::{boxed::Box, time::Instant};
 use bytes::Buf;
 
 use super::{
-    ClientSettings, ConnectionError, Error, Event, Producer, Readiness, Session, Topology,
+    ClientSettings, ClusterTopology, ConnectionError, Error, Event, Producer, Readiness, Session,
     connection::Connection,
     consuming::Consumers,
     link::Link,
-    patience::Progress,
     producing::Sending,
+    reply_timeout::Progress,
     session::{Context, SessionState},
     sessions::Sessions,
 };
@@ -30,7 +30,7 @@ enum Phase {
 pub(super) struct Engine {
     pub(super) link: Link,
     pub(super) sessions: Sessions,
-    pub(super) topology: Topology,
+    pub(super) topology: ClusterTopology,
     phase: Phase,
     /// Whether `poll_event` has stopped short to let a ping out.
     yielded: bool,
@@ -42,7 +42,7 @@ impl Engine {
             link: Link::new(settings, now),
             phase: Phase::Interrupted(ConnectionError::Lost),
             sessions: Sessions::default(),
-            topology: Topology::default(),
+            topology: ClusterTopology::default(),
             yielded: false,
         };
         engine.connect();
@@ -129,7 +129,7 @@ impl Engine {
             &mut Connection,
             &mut Link,
             &mut Sessions,
-            &mut Topology,
+            &mut ClusterTopology,
         ) -> Result<(), ConnectionError>,
     ) {
         self.link.now = now;

@@ -97,7 +97,7 @@ pub enum Event {
     /// A paused consumer has something to [`receive`](super::Client::receive). It comes once after
     /// that has found nothing.
     Readable(Consumer),
-    /// The cluster's [`Topology`](super::Topology) has changed.
+    /// The cluster's [`ClusterTopology`](super::ClusterTopology) has changed.
     TopologyChanged,
     /// The connection is gone, but sessions with [`Recovery`](super::Recovery) are kept. Close the
     /// socket, then [`reconnect`](super::Client::reconnect) or [`abandon`](super::Client::abandon).

@@ -4,8 +4,8 @@ use core::fmt;
 use std::time::Instant;
 
 use super::{
-    ClientSettings, ConnectionError, Consumer, ConsumerSettings, Endpoint, Error, Event, IfNoQueue,
-    Producer, ProducerSettings, Readiness, RequestId, Session, SessionSettings, Topology,
+    ClientSettings, ClusterTopology, ConnectionError, Consumer, ConsumerSettings, Endpoint, Error,
+    Event, IfNoQueue, Producer, ProducerSettings, Readiness, RequestId, Session, SessionSettings,
     agenda::Step, consuming::Scope, engine::Engine, producing::Destination,
 };
 use crate::{
@@ -70,7 +70,7 @@ impl Client {
     }
 
     /// The broker's cluster, and the backup to reconnect to.
-    pub fn topology(&self) -> &Topology {
+    pub fn topology(&self) -> &ClusterTopology {
         &self.0.topology
     }
 

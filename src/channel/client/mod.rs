@@ -14,12 +14,12 @@ mod event;
 mod inbound;
 mod link;
 mod machine;
-mod patience;
 mod producing;
 mod recovery;
 mod reply;
+mod reply_timeout;
 mod requests;
-mod rota;
+mod round_robin;
 mod session;
 mod sessions;
 mod settings;
@@ -34,7 +34,7 @@ pub use settings::{
     AckMode, ClientSettings, ConsumerSettings, IfNoQueue, ProducerSettings, Recovery, SendMode,
     SessionSettings, Transactions,
 };
-pub use topology::{Endpoint, Node, Topology};
+pub use topology::{ClusterTopology, Endpoint, Node};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/client.md")]

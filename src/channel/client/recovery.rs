@@ -2,7 +2,7 @@
 //!
 //! The old session must have stopped first. Were it still at work on what the old connection
 //! brought, messages could change places, and its consumers would hold theirs. So each session
-//! claims a piece of unique metadata, which the broker gives to the next only once it has closed.
+//! takes a lock: unique metadata, which the broker gives to the next only once it has closed.
 
 use core::mem;
 use std::{
@@ -14,7 +14,7 @@ use std::{
 use super::{ConnectionError, Error, requests::Purpose, session::Context};
 use crate::{JavaString, Packet, SimpleString, packet::AddUniqueMetadata, types::ExceptionCode};
 
-const CLAIM_KEY: &str = "artemis-core-codec-session";
+const LOCK_KEY: &str = "artemis-core-codec-session";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Artemis deletes a lost connection's temporary queues by name, in the background, and twice. So
@@ -51,11 +51,11 @@ impl TemporaryQueues {
 pub(super) struct Setup(Vec<Packet>);
 
 impl Setup {
-    /// Nobody else can have this claim, so the first session needn't wait for the answer.
-    pub(super) fn claim(&mut self, cx: &mut Context) {
-        let claim = AddUniqueMetadata::new(CLAIM_KEY.into(), cx.link.random_name());
-        cx.requests.ask(cx.link, &claim, Purpose::Vital);
-        self.0.push(claim.into());
+    /// Nobody else can have this lock, so the first session needn't wait for the answer.
+    pub(super) fn take_lock(&mut self, cx: &mut Context) {
+        let lock = AddUniqueMetadata::new(LOCK_KEY.into(), cx.link.random_name());
+        cx.requests.ask(cx.link, &lock, Purpose::Vital);
+        self.0.push(lock.into());
     }
 
     /// Keeps a request that has succeeded, in place of any that it overrides.
@@ -154,14 +154,14 @@ impl Restoration {
     ) -> Result<(), Error> {
         // A broker that hasn't noticed the cut closes the old connection after the TTL.
         let settings = &cx.link.settings;
-        let patience = settings.ttl.unwrap_or_default().saturating_add(settings.reply_timeout);
+        let longest_wait = settings.ttl.unwrap_or_default().saturating_add(settings.reply_timeout);
         let waited = cx.link.now.saturating_duration_since(self.began);
         let still_held = |error: &Error| {
             error.is_rejection(ExceptionCode::DUPLICATE_METADATA)
                 || error.is_rejection(ExceptionCode::QUEUE_EXISTS)
         };
         match reply {
-            Err(error) if still_held(&error) && waited < patience && !self.confirming => {
+            Err(error) if still_held(&error) && waited < longest_wait && !self.confirming => {
                 self.state =
                     State::Pausing(cx.link.now + waited.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
                 return Ok(());
@@ -176,7 +176,7 @@ impl Restoration {
                 let queues = &mut cx.link.temporary_queues;
                 queues
                     .on_probation
-                    .extend(queues.missing.pop_first().filter(|_| waited < patience));
+                    .extend(queues.missing.pop_first().filter(|_| waited < longest_wait));
             }
             // The consumers of a queue that can't be made again will report it.
             Ok(()) | Err(_) => self.move_on(cx, setup),

@@ -8,8 +8,8 @@ use core::mem;
 use std::{boxed::Box, collections::VecDeque};
 
 use super::{
-    ConnectionError, RequestId, Session, calls::Call, link::Link, patience::Wait,
-    producing::RouteId, reply::Answer,
+    ConnectionError, RequestId, Session, calls::Call, link::Link, producing::RouteId,
+    reply::Answer, reply_timeout::Wait,
 };
 use crate::{
     ChannelId, Encode, PacketType, SimpleString, Version,

@@ -16,12 +16,12 @@ use super::{
     calls::Call,
     consuming::{Consumers, Scope},
     link::{Link, MAX_FRAME_SIZE},
-    patience::Progress,
     producing::Sending,
     recovery::Restoration,
     reply::Answer,
+    reply_timeout::Progress,
     requests::{Purpose, Requests},
-    topology::{Place, Topology},
+    topology::{ClusterTopology, Place},
     transaction::Transaction,
 };
 use crate::{
@@ -245,7 +245,7 @@ impl SessionState {
             return;
         }
         if self.recovery != Recovery::Off {
-            self.agenda.setup.claim(cx);
+            self.agenda.setup.take_lock(cx);
         }
         self.phase = Phase::Open;
         self.agenda.start(cx, &self.consumers);
@@ -258,7 +258,7 @@ impl SessionState {
         matches!(&self.phase, Phase::Restoring(_, restoration) if restoration.is_done())
     }
 
-    pub(super) fn try_to_resume(&mut self, link: &mut Link, topology: &Topology) {
+    pub(super) fn try_to_resume(&mut self, link: &mut Link, topology: &ClusterTopology) {
         let Phase::Restoring(loss, restoration) = &self.phase else { return };
         let Some(same) = topology.is_at(&loss.place).filter(|_| restoration.is_done()) else {
             return;

@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    ConnectionError, Event, Producer, Session, SessionSettings, link::Link, patience::Progress,
-    rota::Rota, session::SessionState,
+    ConnectionError, Event, Producer, Session, SessionSettings, link::Link,
+    reply_timeout::Progress, round_robin::RoundRobin, session::SessionState,
 };
 use crate::ChannelId;
 
@@ -24,8 +24,8 @@ pub(super) struct Sessions {
     entries: BTreeMap<ChannelId, Box<Entry>>,
     opened: i64,
     timers: BTreeSet<(Instant, ChannelId)>,
-    with_news: Rota<ChannelId>,
-    wanting_room: Rota<ChannelId>,
+    with_news: RoundRobin<ChannelId>,
+    wanting_room: RoundRobin<ChannelId>,
 }
 
 impl Sessions {

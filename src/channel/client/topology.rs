@@ -97,7 +97,7 @@ pub(super) enum Place {
 
 /// What the broker has said of its cluster. It outlasts the connection, until the next one has news.
 #[derive(Default)]
-pub struct Topology {
+pub struct ClusterTopology {
     entries: BTreeMap<String, Entry>,
     own: Option<Node>,
     dialled: Vec<Endpoint>,
@@ -113,7 +113,7 @@ enum Heard {
     All,
 }
 
-impl Topology {
+impl ClusterTopology {
     /// The nodes that are up.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.entries.values().filter_map(|entry| entry.node.as_ref())
@@ -204,7 +204,7 @@ impl Topology {
     }
 }
 
-impl fmt::Debug for Topology {
+impl fmt::Debug for ClusterTopology {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.nodes()).finish()
     }

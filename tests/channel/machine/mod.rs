@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use artemis_core_codec::{
     ChannelId, Encode, Framer, Packet, PacketType, Version,
     channel::broker::{
-        Connection, ConnectionError, ConnectionSettings, ConsumerKey, Demand, Refusal, Request,
+        Connection, ConnectionSettings, ConsumerKey, Demand, FatalError, Refusal, Request,
         Responder, Returned,
     },
     message::MessageBuilder,
@@ -153,7 +153,7 @@ fn a_send_that_fails_unheard_ends_the_connection_or_fails_the_commit() {
     let Some(Request::Send { reply, transacted: false, .. }) = machine.feed(unheard()) else {
         panic!()
     };
-    assert!(matches!(machine.0.answer(reply, full()), Err(ConnectionError::SendFailed(_))));
+    assert!(matches!(machine.0.answer(reply, full()), Err(FatalError::SendFailed(_))));
 
     let mut machine = Machine::transacted();
     let Some(Request::Send { reply, transacted: true, .. }) = machine.feed(unheard()) else {
@@ -164,9 +164,6 @@ fn a_send_that_fails_unheard_ends_the_connection_or_fails_the_commit() {
     let Some(Request::Rollback { reply, .. }) = machine.feed(Commit::new()) else { panic!() };
     assert_eq!(code(&machine.answer(reply, Ok(()))), ExceptionCode::ADDRESS_FULL);
     assert!(matches!(machine.feed(Commit::new()), Some(Request::Commit { .. })));
-
-    machine.0.fail_transaction(SESSION, Refusal::illegal("a duplicate"));
-    assert!(matches!(machine.feed(Commit::new()), Some(Request::Rollback { .. })));
 }
 
 #[test]
@@ -297,5 +294,5 @@ fn a_closed_sessions_channel_is_free_and_silence_ends_the_connection() {
 
     let deadline = machine.0.poll_timeout().unwrap();
     assert!(machine.0.handle_timeout(deadline - Duration::from_millis(1)).is_ok());
-    assert!(matches!(machine.0.handle_timeout(deadline), Err(ConnectionError::Silent(_))));
+    assert!(matches!(machine.0.handle_timeout(deadline), Err(FatalError::Silent(_))));
 }

@@ -11,8 +11,8 @@ use std::{
 use artemis_core_codec::{
     ChannelId, Encode, Frame, Framer, Packet, PacketType, Version,
     channel::broker::{
-        Connection, ConnectionError, ConnectionSettings, ConsumerKey, Demand, Refusal, ReplyTo,
-        Request, Responder, Returned,
+        Connection, ConnectionSettings, ConsumerKey, Demand, FatalError, Refusal, ReplyTo, Request,
+        Responder, Returned,
     },
     message::MessageBuilder,
     packet::*,
@@ -59,7 +59,7 @@ impl Broker {
         self.take_back(returned.into_iter().map(|one| one.message));
     }
 
-    fn read(&mut self) -> Result<(), ConnectionError> {
+    fn read(&mut self) -> Result<(), FatalError> {
         use Request::*;
         let unread = std::mem::take(&mut self.unread);
         let mut input = &unread[..];
@@ -100,7 +100,7 @@ impl Broker {
         Ok(())
     }
 
-    fn answer(&mut self, which: usize, refuse: bool) -> Result<(), ConnectionError> {
+    fn answer(&mut self, which: usize, refuse: bool) -> Result<(), FatalError> {
         let outcome = if refuse { Err(Refusal::illegal("no")) } else { Ok(()) };
         match (!self.open.is_empty()).then(|| self.open.remove(which % self.open.len())) {
             Some(Open::Plain(reply)) => self.connection.answer(reply, outcome),
@@ -132,7 +132,7 @@ impl Broker {
     }
 
     /// Answers all that has come.
-    fn catch_up(&mut self) -> Result<(), ConnectionError> {
+    fn catch_up(&mut self) -> Result<(), FatalError> {
         loop {
             self.read()?;
             if self.open.is_empty() {
@@ -299,7 +299,7 @@ pub fn run_script(script: &[u8]) -> usize {
                 "a request was left waiting"
             );
         }
-        Err(error) => assert!(matches!(error, ConnectionError::SendFailed(_)), "{error}"),
+        Err(error) => assert!(matches!(error, FatalError::SendFailed(_)), "{error}"),
     }
     broker.close();
     client.delivered.len()

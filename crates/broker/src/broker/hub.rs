@@ -18,8 +18,8 @@ use artemis_core_codec::{
 use super::{
     clients::{ClientId, Clients, Delivered, SessionKey},
     definitions,
-    labels::Labels,
     letters::Fate,
+    metadata::SessionMetadata,
     post::Post,
     producers::{Arrival, Producers},
     queue::{Lifetime, QueueId, Seat},
@@ -30,7 +30,7 @@ pub(super) struct Hub {
     pub(super) clients: Clients,
     pub(super) post: Post,
     sessions: BTreeMap<SessionKey, Session>,
-    labels: Labels,
+    metadata: SessionMetadata,
     producers: Producers,
     users: Vec<Credentials>,
     settings: ConnectionSettings,
@@ -48,7 +48,7 @@ impl Hub {
             clients: Clients::default(),
             post,
             sessions: BTreeMap::new(),
-            labels: Labels::default(),
+            metadata: SessionMetadata::default(),
             producers: Producers::default(),
             users,
             settings,
@@ -166,7 +166,7 @@ impl Hub {
             }
             Metadata { key: name, value, unique, reply } => {
                 let outcome =
-                    self.labels.set(key, name.units().collect(), value.units().collect(), unique);
+                    self.metadata.set(key, name.units().collect(), value.units().collect(), unique);
                 self.clients.answer(id, reply, outcome);
             }
 
@@ -317,7 +317,7 @@ impl Hub {
         self.post.give_back(returned);
         let session = self.sessions.remove(&key).unwrap_or_default();
         session.consumers.into_values().for_each(|(queue, seat)| self.post.detach(queue, seat));
-        self.labels.close(key);
+        self.metadata.close(key);
         self.post.depot.granter.close_session(granter_key(key));
     }
 

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `sockets` | The turns, and all network I/O |
 //! | `hub` | Each request |
-//! | `producers`, `labels` | What sessions own |
+//! | `producers`, `metadata` | What sessions own |
 //! | `intake`, `letters` | Whether a message is taken, and where it goes |
 //! | `post` | A message's way from its send to its removal |
 //! | `directory`, `address`, `queue` | What exists, and who gets which message |
@@ -16,8 +16,8 @@ mod directory;
 mod duplicates;
 mod hub;
 mod intake;
-mod labels;
 mod letters;
+mod metadata;
 mod post;
 mod producers;
 mod queue;

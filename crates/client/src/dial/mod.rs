@@ -9,7 +9,7 @@ mod tls;
 
 use std::{fmt, io, sync::Arc, time::Duration};
 
-use artemis_core_codec::channel::client::{Endpoint, Topology};
+use artemis_core_codec::channel::client::{ClusterTopology, Endpoint};
 use tokio::{
     net::TcpStream,
     task,
@@ -165,7 +165,7 @@ impl Dialler {
         failures.push((broker, error.into()));
     }
 
-    pub(crate) fn learn(&mut self, topology: &Topology) {
+    pub(crate) fn learn(&mut self, topology: &ClusterTopology) {
         let own = topology.own();
         let others = || topology.nodes().filter(|node| own.is_none_or(|own| own.id != node.id));
         self.route.learn(Known {

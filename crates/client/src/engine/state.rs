@@ -96,9 +96,9 @@ impl State {
             .min()
     }
 
-    pub(crate) fn begin_closing(&mut self, patience: Duration) {
+    pub(crate) fn begin_closing(&mut self, max_wait: Duration) {
         self.closing
-            .get_or_insert(Instant::now() + patience.min(Duration::from_secs(u32::MAX.into())));
+            .get_or_insert(Instant::now() + max_wait.min(Duration::from_secs(u32::MAX.into())));
     }
 
     pub(crate) fn handle_timeout(&mut self, now: Instant) {

@@ -33,9 +33,9 @@ impl Sending {
         lane: Arc<Lane>,
         ticket: Option<Ticket>,
         outcome: oneshot::Receiver<Result>,
-        patience: Option<Duration>,
+        max_wait: Option<Duration>,
     ) -> Self {
-        let deadline = patience.and_then(|it| Instant::now().checked_add(it));
+        let deadline = max_wait.and_then(|it| Instant::now().checked_add(it));
         Self { lane, ticket, outcome, deadline: deadline.map(|it| Box::pin(sleep_until(it))) }
     }
 }

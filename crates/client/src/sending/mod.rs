@@ -102,7 +102,7 @@ impl Producer {
             false => self.lane.session.sibling(Transactions::None).await?,
         };
         let lane = Lane::open(session, self.destination(), SendMode::Pipeline)?;
-        Upload { lane, patience: self.deadline }
+        Upload { lane, max_wait: self.deadline }
             .run(&head, self.destination().routing(), body)
             .await
     }

@@ -27,7 +27,7 @@ use crate::{
 /// Dropping it before the last chunk has been written leaves nothing at the broker.
 pub(super) struct Upload {
     pub(super) lane: Arc<Lane>,
-    pub(super) patience: Option<Duration>,
+    pub(super) max_wait: Option<Duration>,
 }
 
 impl Upload {
@@ -105,7 +105,7 @@ impl Upload {
             })
         });
         let timed_out = Err(Error::TimedOut("credit or a connection to send with"));
-        timeout(self.patience.unwrap_or(Duration::MAX), waiting).await.unwrap_or(timed_out)
+        timeout(self.max_wait.unwrap_or(Duration::MAX), waiting).await.unwrap_or(timed_out)
     }
 
     fn cancel(&self) -> bool {

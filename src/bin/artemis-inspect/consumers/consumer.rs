@@ -106,7 +106,7 @@ impl Consumer {
         queue: Option<SimpleString<&[u8]>>,
         entry: &mut Entry<'_>,
     ) -> Result<Self, Failure> {
-        entry.room.claim(ROW_WEIGHT + queue.map_or(0, |name| name.as_bytes().len()))?;
+        entry.room.reserve(ROW_WEIGHT + queue.map_or(0, |name| name.as_bytes().len()))?;
         Ok(Self {
             id: id.0,
             queue: queue.map(|name| name.detach()),

@@ -11,7 +11,7 @@ const ID_WEIGHT: usize = 64;
 #[derive(Default)]
 pub struct Unacknowledged {
     ids: LinkedHashSet<MessageId>,
-    /// The set never gives memory back, so room is claimed for the most that it has held.
+    /// The set never gives memory back, so room is reserved for the most that it has held.
     capacity: usize,
     /// How many older ones there was no room for.
     forgotten: u64,
@@ -23,7 +23,7 @@ impl Unacknowledged {
     #[inline]
     pub fn add(&mut self, id: MessageId, room: &mut Room<'_>) {
         let mut is_full = self.ids.len() == self.capacity;
-        if is_full && room.claim_spare(ID_WEIGHT) {
+        if is_full && room.reserve_spare(ID_WEIGHT) {
             (self.capacity, is_full) = (self.capacity + 1, false);
         }
         if is_full {

@@ -58,7 +58,7 @@ impl Producers {
 
     #[cold]
     fn add(&mut self, address: &[u8], entry: &mut Entry<'_>) -> Result<usize, Failure> {
-        entry.room.claim(ROW_WEIGHT + 2 * address.len())?;
+        entry.room.reserve(ROW_WEIGHT + 2 * address.len())?;
         let number = self.accounts.len();
         // Most sessions have one address.
         self.accounts.reserve_exact(usize::from(number == 0));
@@ -100,7 +100,7 @@ impl Book for Producers {
         let size = |name: &Option<SimpleString>| name.as_ref().map_or(0, |it| it.as_bytes().len());
         entry.room.release(size(&self.default_address.take()));
         let address = opening.default_address.map(|it| SimpleString::from(&*it.to_string_lossy()));
-        entry.room.claim(size(&address))?;
+        entry.room.reserve(size(&address))?;
         self.default_address = address;
         Ok(())
     }

@@ -12,7 +12,7 @@ const MAX_HELD: usize = 8 << 20;
 /// What holding a segment takes besides its payload.
 const HELD_OVERHEAD: usize = 160;
 /// How long after their receiver has had them bytes may still turn up in the capture.
-const PATIENCE: Time = SECOND;
+const WAIT_FOR_SEGMENT: Time = SECOND;
 
 struct Held {
     payload: Box<[u8]>,
@@ -192,7 +192,9 @@ impl Flow {
     fn is_overdue(&self, now: Option<Time>) -> bool {
         self.halves.iter().any(|half| !half.has_reached(half.acknowledged))
             && self.heads().any(|(_, _, held)| {
-                held.time.zip(now).is_some_and(|(since, now)| now.saturating_sub(since) > PATIENCE)
+                held.time
+                    .zip(now)
+                    .is_some_and(|(since, now)| now.saturating_sub(since) > WAIT_FOR_SEGMENT)
             })
     }
 

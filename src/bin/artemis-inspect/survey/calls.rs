@@ -82,7 +82,7 @@ impl Calls {
         let is_full = runs == self.waiting.capacity();
         if let Some((last, count)) = self.waiting.back_mut().filter(|_| runs >= TIMED_SINGLY) {
             let is_alike = (last.kind, last.row) == (call.kind, call.row);
-            if is_alike || is_full && !room.claim_spare(runs * size_of::<(Call, u64)>()) {
+            if is_alike || is_full && !room.reserve_spare(runs * size_of::<(Call, u64)>()) {
                 last.row = last.row.filter(|_| is_alike);
                 last.sent.time = call.sent.time;
                 *count += 1;

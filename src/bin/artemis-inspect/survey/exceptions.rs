@@ -107,7 +107,7 @@ impl Exceptions {
         if let Some(known) = self.0.iter_mut().find(|known| kind(known) == kind(&new)) {
             known.count += 1;
         } else if self.0.len() < Self::MAX_KINDS {
-            room.claim(new.weight())?;
+            room.reserve(new.weight())?;
             self.0.reserve_exact(1);
             self.0.push(new);
         }

@@ -17,18 +17,18 @@ pub struct Room<'a> {
 }
 
 impl Room<'_> {
-    pub fn claim(&mut self, size: usize) -> Result<(), Failure> {
-        self.claim_below(size, MAX_WEIGHT).then_some(()).ok_or(Failure::Omitted(Omission::Room))
+    pub fn reserve(&mut self, size: usize) -> Result<(), Failure> {
+        self.reserve_below(size, MAX_WEIGHT).then_some(()).ok_or(Failure::Omitted(Omission::Room))
     }
 
     /// For detail that can be done without, which must leave room for rows.
     #[inline]
-    pub fn claim_spare(&mut self, size: usize) -> bool {
-        self.claim_below(size, MAX_WEIGHT / 2)
+    pub fn reserve_spare(&mut self, size: usize) -> bool {
+        self.reserve_below(size, MAX_WEIGHT / 2)
     }
 
     #[inline]
-    fn claim_below(&mut self, size: usize, limit: usize) -> bool {
+    fn reserve_below(&mut self, size: usize, limit: usize) -> bool {
         let fits = *self.total + size <= limit;
         if fits {
             *self.own += size;

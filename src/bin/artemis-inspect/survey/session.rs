@@ -35,7 +35,7 @@ pub struct Session<B> {
 impl<B: Book> Session<B> {
     pub fn new(total: &mut usize) -> Result<Box<Self>, Failure> {
         let mut weight = 0;
-        Room { own: &mut weight, total }.claim(SESSION_WEIGHT)?;
+        Room { own: &mut weight, total }.reserve(SESSION_WEIGHT)?;
         Ok(Box::new(Self { weight, ..Self::default() }))
     }
 

@@ -12,7 +12,7 @@ pub(super) use acknowledgements::Scope;
 use self::consumer::{ConsumerState, State};
 use super::{
     ConnectionError, ConsumerSettings, Error, Event, Reply, RequestId, requests::Purpose,
-    rota::Rota, session::Context,
+    round_robin::RoundRobin, session::Context,
 };
 use crate::{
     Frame, Packet, SimpleString,
@@ -25,7 +25,7 @@ pub(super) struct Consumers {
     states: BTreeMap<ConsumerId, ConsumerState>,
     next_id: i64,
     /// Those that may have something for the caller.
-    with_news: Rota<ConsumerId>,
+    with_news: RoundRobin<ConsumerId>,
     /// Those with acknowledgements that wait to be merged, and since when.
     merging: Vec<ConsumerId>,
     merging_since: Option<Instant>,

@@ -8,17 +8,17 @@ use super::clients::SessionKey;
 
 /// The bytes of metadata that a session may have.
 const MAX_SIZE: usize = 64 << 10;
-/// What a label counts for, beside its text.
+/// What an entry counts for, beside its text.
 const OVERHEAD: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Labels {
+pub(super) struct SessionMetadata {
     by_session: BTreeMap<SessionKey, HashMap<SimpleString, SimpleString>>,
     /// How many sessions have each name and value.
     counts: HashMap<(SimpleString, SimpleString), usize>,
 }
 
-impl Labels {
+impl SessionMetadata {
     pub(super) fn set(
         &mut self,
         session: SessionKey,
@@ -26,12 +26,12 @@ impl Labels {
         value: SimpleString,
         unique: bool,
     ) -> Result<(), Refusal> {
-        let (own, label) =
+        let (own, entry) =
             (self.by_session.entry(session).or_default(), (name.clone(), value.clone()));
         if own.get(&name) == Some(&value) {
             return Ok(());
         }
-        if unique && self.counts.contains_key(&label) {
+        if unique && self.counts.contains_key(&entry) {
             let reason = format!("another session has {value:?} as its {name:?}");
             return Err(Refusal::new(ExceptionCode::DUPLICATE_METADATA, reason));
         }
@@ -45,7 +45,7 @@ impl Labels {
         if let Some(replaced) = own.insert(name.clone(), value) {
             self.uncount((name, replaced));
         }
-        *self.counts.entry(label).or_default() += 1;
+        *self.counts.entry(entry).or_default() += 1;
         Ok(())
     }
 
@@ -54,12 +54,12 @@ impl Labels {
             .remove(&session)
             .into_iter()
             .flatten()
-            .for_each(|label| self.uncount(label));
+            .for_each(|entry| self.uncount(entry));
     }
 
-    fn uncount(&mut self, label: (SimpleString, SimpleString)) {
-        if let Some(count) = self.counts.remove(&label).filter(|&count| count > 1) {
-            self.counts.insert(label, count - 1);
+    fn uncount(&mut self, entry: (SimpleString, SimpleString)) {
+        if let Some(count) = self.counts.remove(&entry).filter(|&count| count > 1) {
+            self.counts.insert(entry, count - 1);
         }
     }
 }

@@ -4,15 +4,15 @@ use core::hash::Hash;
 
 use hashlink::LinkedHashSet;
 
-pub(super) struct Rota<K>(LinkedHashSet<K>);
+pub(super) struct RoundRobin<K>(LinkedHashSet<K>);
 
-impl<K> Default for Rota<K> {
+impl<K> Default for RoundRobin<K> {
     fn default() -> Self {
         Self(LinkedHashSet::default())
     }
 }
 
-impl<K: Copy + Eq + Hash> Rota<K> {
+impl<K: Copy + Eq + Hash> RoundRobin<K> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
