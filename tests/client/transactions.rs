@@ -134,3 +134,60 @@ fn an_old_broker_is_made_to_let_go_of_a_branch_before_it_prepares() {
         assert!(!packets.contains(&XaCommit::new(xid()).into()));
     }
 }
+
+#[test]
+fn merged_acknowledgements_are_written_with_the_commit() {
+    let mut script = open(136, Transactions::Local);
+    let consumer = script.holder(AckMode::Merged, 3);
+    for message in 0..2 {
+        let id = script.acknowledge(consumer, message).unwrap();
+        script.pass(Duration::ZERO);
+        assert_eq!((script.written(), script.replies()), (vec![], vec![(id, Ok(Reply::Done))]));
+    }
+    script.call(Commit::new());
+    let written = script.agree();
+    assert_eq!(written[0], Acknowledge::new(consumer.id(), MessageId(1)).into());
+    assert_eq!(written.last().unwrap().packet_type(), Type::SESS_COMMIT);
+}
+
+#[test]
+fn an_acknowledgement_that_can_no_longer_be_written_fails_its_commit() {
+    let mut script = open(136, Transactions::Local);
+    let consumer = script.holder(AckMode::Merged, 1);
+    script.acknowledge(consumer, 0).unwrap();
+    script.pass(Duration::ZERO);
+    script.reply(DisconnectConsumer::new(consumer.id()));
+    script.agree();
+    script.events();
+    let commit = script.call(Commit::new());
+    assert_eq!(types_of(&script.agree()), [Type::SESS_ROLLBACK]);
+    assert_eq!(script.replies(), [(commit, Err(Error::RolledBack))]);
+}
+
+#[test]
+fn a_close_acknowledges_in_a_transaction_only_after_a_round_trip() {
+    let (ack, close) = (Type::SESS_ACKNOWLEDGE, Type::SESS_CLOSE);
+    let in_a_branch =
+        vec![Type::SESS_XA_START, ack, Type::SESS_XA_END, Type::SESS_XA_ROLLBACK, close];
+    for (kind, then) in
+        [(Transactions::Local, vec![ack, close]), (Transactions::Implicit, in_a_branch)]
+    {
+        let mut script = open(136, kind);
+        script.holder(AckMode::Merged, 1);
+        script.client.close_session(script.session, script.now).unwrap();
+        assert_eq!(types_of(&script.agree()), [Type::SESS_QUEUEQUERY]);
+        assert_eq!(script.types(), then);
+    }
+}
+
+#[test]
+fn a_close_with_nothing_to_count_goes_at_once() {
+    for (kind, taken) in
+        [(Transactions::None, 1), (Transactions::Implicit, 0), (Transactions::Local, 0)]
+    {
+        let mut script = open(136, kind);
+        script.holder(AckMode::Merged, taken);
+        script.client.close_session(script.session, script.now).unwrap();
+        assert_eq!(script.types(), [Type::SESS_CLOSE]);
+    }
+}

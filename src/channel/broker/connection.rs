@@ -95,7 +95,9 @@ enum Opening<T> {
 /// | [`poll_timeout`](Self::poll_timeout) has come | [`handle_timeout`](Self::handle_timeout) |
 /// | The socket has closed, or any call has failed | [`close`](Self::close) |
 ///
-/// It refuses XA and the packets between brokers with an exception, and never reattaches a session.
+/// It refuses XA transactions and the packets between brokers with an exception, and never reattaches
+/// a session. It does take a session that is marked XA and commits its sends at once, as those of
+/// [`Client`](crate::channel::client::Client) are. A branch there can only be rolled back.
 pub struct Connection<T> {
     settings: ConnectionSettings,
     framer: Framer,
@@ -245,7 +247,9 @@ impl<T> Connection<T> {
                 // Checked first, so that a session that the broker accepts is sure to open.
                 let checked = match self.gate.check_session(channel, request.version) {
                     Err(error) => Err(Refusal::new(error.to_exception().code, error)),
-                    Ok(_) if request.xa => Err(Refusal::unsupported("XA")),
+                    Ok(_) if request.xa && !request.auto_commit_sends => {
+                        Err(Refusal::unsupported("XA"))
+                    }
                     Ok(_) => Credentials::of_session(&request).map_err(unreadable),
                 };
                 match checked {

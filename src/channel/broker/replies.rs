@@ -23,6 +23,8 @@ pub(super) enum Purpose {
     Flush(Box<Deliver>),
     /// It has a refusal if it stands for the commit of a failed transaction.
     Rollback(Option<Refusal>),
+    /// The same for an XA branch, which has another kind of reply.
+    BranchRollback,
     Close,
 }
 

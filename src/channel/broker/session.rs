@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ChannelId, Encode, Packet, PacketType,
-    packet::{CreateSessionV2, DisconnectConsumer, NewSharedQueue, SendChunk},
+    packet::{CreateSessionV2, DisconnectConsumer, NewSharedQueue, SendChunk, XaResponse},
     types::{ConsumerId, MessageId},
 };
 
@@ -22,7 +22,9 @@ pub(super) struct Session<T> {
     producing: Producing,
     pub(super) consuming: Consuming<T>,
     transacts_sends: bool,
+    /// Under XA, only within a branch.
     transacts_acknowledgements: bool,
+    has_branches: bool,
     /// What the open transaction has acknowledged.
     acknowledged: Vec<T>,
     /// Why it can only roll back.
@@ -40,7 +42,8 @@ impl<T> Session<T> {
             producing: Producing::new(request.default_address.map(|name| name.units().collect())),
             consuming: Consuming::new(request, max_consumers),
             transacts_sends: !request.auto_commit_sends,
-            transacts_acknowledgements: !request.auto_commit_acks,
+            transacts_acknowledgements: !request.auto_commit_acks && !request.xa,
+            has_branches: !request.auto_commit_acks && request.xa,
             acknowledged: Vec::new(),
             failure: None,
             open_parts: 0,
@@ -196,12 +199,22 @@ impl<T> Session<T> {
             Packet::Commit(_) => {
                 let failure = self.failure.take();
                 let returned = self.undo_acknowledgements();
-                self.open_rollback(returned, failure, debt)
+                self.open_rollback(returned, Purpose::Rollback(failure), debt)
             }
             // Even without a transaction, Java empties its consumers' buffers before it asks for this.
             Packet::Rollback(rollback) => {
                 let returned = self.give_back(rollback.consider_last_message_as_delivered.into());
-                self.open_rollback(returned, None, debt)
+                self.open_rollback(returned, Purpose::Rollback(None), debt)
+            }
+            Packet::XaStart(_) | Packet::XaEnd(_) if self.has_branches => {
+                self.transacts_acknowledgements = matches!(packet, Packet::XaStart(_));
+                let reply: Responder = self.open(debt);
+                self.answer(reply.number, branch_success());
+                return None;
+            }
+            Packet::XaRollback(_) if self.has_branches => {
+                let returned = self.give_back(0);
+                self.open_rollback(returned, Purpose::BranchRollback, debt)
             }
             Packet::CloseSession(_) => {
                 let returned = self.close(false);
@@ -237,11 +250,11 @@ impl<T> Session<T> {
     fn open_rollback<'a>(
         &mut self,
         returned: Vec<Returned<T>>,
-        failure: Option<Refusal>,
+        purpose: Purpose,
         debt: Debt,
     ) -> Request<'a, T> {
         self.consuming.begin_rollback();
-        Request::Rollback { returned, reply: self.replies.open(debt, Purpose::Rollback(failure)) }
+        Request::Rollback { returned, reply: self.replies.open(debt, purpose) }
     }
 
     /// For a request that the broker needn't see.
@@ -345,6 +358,7 @@ impl<T> Session<T> {
             }
             (Purpose::NewConsumer(id, _), Err(_)) => self.consuming.refuse(*id, number),
             (Purpose::Rollback(failure), _) => outcome = failure.take().map_or(outcome, Err),
+            (Purpose::BranchRollback, Ok(_)) => outcome = branch_success(),
             _ => {}
         }
         slot.outcome = Some(outcome);
@@ -364,7 +378,9 @@ impl<T> Session<T> {
                 (Purpose::NewConsumer(id, number), None) => {
                     self.consuming.announce(id, number, ready)
                 }
-                (Purpose::Rollback(_), _) => self.consuming.end_rollback(ready),
+                (Purpose::Rollback(_) | Purpose::BranchRollback, _) => {
+                    self.consuming.end_rollback(ready)
+                }
                 (Purpose::Close, _) => return Ok(true),
                 _ => {}
             }
@@ -380,4 +396,8 @@ impl<T> Session<T> {
         }
         Ok(())
     }
+}
+
+fn branch_success() -> Outcome {
+    Ok(Some(Box::new(XaResponse::new(false, 0).into())))
 }

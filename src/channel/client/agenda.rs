@@ -6,7 +6,7 @@ use std::{boxed::Box, collections::VecDeque};
 use bytes::Bytes;
 
 use super::{
-    ConnectionError, Error, Event, Reply, RequestId,
+    ConnectionError, Error, Event, Reply, RequestId, Transactions,
     calls::{AfterCut, Call, Verdict},
     consuming::{Consumers, Scope},
     producing::{Destination, Sending},
@@ -32,6 +32,9 @@ pub(super) enum Step {
     Acknowledge(RequestId, (ConsumerId, MessageId, Scope)),
     Start,
     OpenConsumer(ConsumerId),
+    /// A process that is exiting would end the connection right behind what a close acknowledges in
+    /// a transaction, and could strand those messages. It doesn't outlive a round trip.
+    BeforeClose,
     CloseConsumer(ConsumerId),
     Close,
 }
@@ -40,7 +43,8 @@ pub(super) enum Step {
 pub(super) struct Agenda {
     steps: VecDeque<Step>,
     /// Whether a commit or an XA request is under way. Later sends could make the broker answer a
-    /// commit before it is stored, and it is unknown which branch they would be in.
+    /// commit before it is stored, and it is unknown which branch they would be in. A close waits
+    /// for its round trip in the same way.
     awaits_decision: bool,
     stopped: bool,
     pub(super) setup: Setup,
@@ -54,6 +58,9 @@ impl Agenda {
     }
 
     pub(super) fn push(&mut self, step: Step) {
+        if matches!(step, Step::Close | Step::CloseConsumer(_)) {
+            self.steps.push_back(Step::BeforeClose);
+        }
         self.steps.push_back(step);
     }
 
@@ -84,8 +91,15 @@ impl Agenda {
             Some(_) => true,
         };
         let Some(step) = may_go.then(|| self.steps.pop_front()).flatten() else { return false };
-        consumers.flush(cx);
+        if !matches!(step, Step::BeforeClose) {
+            consumers.flush(cx);
+        }
         match step {
+            Step::BeforeClose if acknowledges_at_close(cx, consumers) => {
+                self.awaits_decision = true;
+                cx.requests.round_trip(cx.link, Purpose::BeforeClose);
+            }
+            Step::BeforeClose => {}
             Step::Call(call) => self.call(cx, call, sending, consumers),
             Step::CheckAddress(it) => sending.routes.check(cx.link, cx.requests, &it),
             Step::Acknowledge(id, what) => {
@@ -104,9 +118,7 @@ impl Agenda {
             Step::CloseConsumer(id) => consumers.close(cx, id, None),
             Step::Close => {
                 // The broker rolls back as it closes.
-                if cx.transaction.covers_acknowledgements() {
-                    consumers.count_deliveries(cx);
-                }
+                count_deliveries(cx, consumers);
                 consumers.begin_rollback(cx);
                 cx.requests.ask(cx.link, &CloseSession::new(), Purpose::CloseSession);
             }
@@ -141,7 +153,7 @@ impl Agenda {
             Plan::RollBack(rollback, verdict) => {
                 (call.verdict, call.voids) = (verdict, consumers.any());
                 if call.voids {
-                    prepare_rollback(cx, consumers, is_about_branch(&rollback));
+                    prepare_rollback(cx, consumers);
                 }
                 request = *rollback;
             }
@@ -187,6 +199,10 @@ impl Agenda {
             self.start(cx, consumers);
         }
         Ok(())
+    }
+
+    pub(super) fn handle_round_trip(&mut self) {
+        self.awaits_decision = false;
     }
 
     /// Keeps what a later session would have to do again.
@@ -256,20 +272,37 @@ impl Agenda {
 }
 
 /// Stops deliveries, counts those that were taken, and voids them all.
-fn prepare_rollback(cx: &mut Context, consumers: &mut Consumers, is_xa: bool) {
+fn prepare_rollback(cx: &mut Context, consumers: &mut Consumers) {
     cx.requests.ask(cx.link, &StopSession::new(), Purpose::Vital);
-    if is_xa {
-        // The caller's branch has ended, so a branch of our own takes the acknowledgements. Its
-        // rollback also returns the deliveries even if the broker no longer knows the other.
-        let xid = scratch_branch(cx);
-        cx.requests.ask(cx.link, &XaStart::new(xid.clone()), Purpose::Vital);
-        consumers.count_deliveries(cx);
-        cx.requests.ask(cx.link, &XaEnd::new(xid.clone()), Purpose::Vital);
-        cx.requests.ask(cx.link, &XaRollback::new(xid), Purpose::Vital);
-    } else if cx.transaction.covers_acknowledgements() {
-        consumers.count_deliveries(cx);
+    match cx.transaction.kind() {
+        // The caller's branch has ended. Ours returns the deliveries even if the broker no longer
+        // knows the other.
+        Transactions::Xa => count_in_scratch_branch(cx, consumers),
+        _ => count_deliveries(cx, consumers),
     }
     consumers.begin_rollback(cx);
+}
+
+fn acknowledges_at_close(cx: &Context, consumers: &Consumers) -> bool {
+    cx.transaction.kind() != Transactions::None && consumers.any_taken()
+        || cx.transaction.covers_sends() && consumers.any_unwritten()
+}
+
+/// The broker counts a delivery only against a message whose acknowledgement it rolls back.
+fn count_deliveries(cx: &mut Context, consumers: &mut Consumers) {
+    match cx.transaction.kind() {
+        Transactions::Local => consumers.acknowledge_taken(cx),
+        Transactions::Implicit if consumers.any_taken() => count_in_scratch_branch(cx, consumers),
+        _ => {}
+    }
+}
+
+fn count_in_scratch_branch(cx: &mut Context, consumers: &mut Consumers) {
+    let xid = scratch_branch(cx);
+    cx.requests.ask(cx.link, &XaStart::new(xid.clone()), Purpose::Vital);
+    consumers.acknowledge_taken(cx);
+    cx.requests.ask(cx.link, &XaEnd::new(xid.clone()), Purpose::Vital);
+    cx.requests.ask(cx.link, &XaRollback::new(xid), Purpose::Vital);
 }
 
 fn scratch_branch(cx: &mut Context) -> Xid {

@@ -123,11 +123,13 @@ impl Control {
     ) -> Result<(), ConnectionError> {
         let (offer, name) = (self.versions.offer(), Secret::new(link.random_name()));
         let credentials = link.settings.credentials.as_ref();
+        // Artemis keeps a transaction for every session but an XA one that is outside a branch. An
+        // acknowledgement that joins it just as the connection ends can strand its message there.
         let create = CreateSessionV2::new(name, channel, offer)
             .with_username(credentials.map(|it| it.username.as_str().into()))
             .with_password(credentials.map(|it| it.password.expose().as_str().into()))
             .with_client_id(link.settings.client_id.as_deref().map(Into::into))
-            .with_xa(kind == Transactions::Xa)
+            .with_xa(kind != Transactions::Local)
             .with_auto_commit_sends(matches!(kind, Transactions::None | Transactions::Implicit))
             .with_auto_commit_acks(kind == Transactions::None);
         let version = self.versions.version().filter(|_| create.client_id.is_some());

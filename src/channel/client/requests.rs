@@ -29,6 +29,7 @@ pub(super) enum Purpose {
     Call(Box<Call>),
     OpenConsumer(ConsumerId),
     CloseConsumer(ConsumerId),
+    BeforeClose,
     CloseSession,
     Restore,
     /// The session is out of step with the broker unless this succeeds.
@@ -105,12 +106,17 @@ impl Requests {
         self.write(link, packet, id, purpose);
     }
 
+    /// Asks what changes nothing, for the sake of the reply.
+    pub(super) fn round_trip(&mut self, link: &mut Link, purpose: Purpose) {
+        self.ask(link, &QueueQuery::new(SimpleString::from("?")), purpose);
+    }
+
     /// Writes a commit whose reply can't be mistaken: by its id, or else by a query ahead of it.
     pub(super) fn commit(&mut self, link: &mut Link, purpose: Purpose) {
         let id = link.next_request();
         let id = (link.version >= Version::COMMIT_IDS).then_some(CorrelationId(id.0));
         if id.is_none() && self.wrote_one_way {
-            self.ask(link, &QueueQuery::new(SimpleString::from("?")), Purpose::Vital);
+            self.round_trip(link, Purpose::Vital);
         }
         self.write(link, &Commit::new().with_correlation_id(id), id, purpose);
     }

@@ -80,7 +80,6 @@ pub(super) struct SessionState {
     phase: Phase,
     closing: bool,
     recovery: Recovery,
-    kind: Transactions,
     max_pending: usize,
     requests: Requests,
     transaction: Transaction,
@@ -95,7 +94,6 @@ impl SessionState {
             phase: Phase::New,
             closing: false,
             recovery: settings.recovery,
-            kind: settings.transactions,
             max_pending: settings.max_pending.max(1),
             requests: Requests::new(channel),
             transaction: Transaction::new(settings.transactions),
@@ -106,7 +104,7 @@ impl SessionState {
     }
 
     pub(super) fn transactions(&self) -> Transactions {
-        self.kind
+        self.transaction.kind()
     }
 
     pub(super) fn recovers(&self) -> bool {
@@ -292,6 +290,7 @@ impl SessionState {
             }
             Purpose::OpenConsumer(id) => self.consumers.handle_opened(cx, id, result),
             Purpose::CloseConsumer(id) => self.consumers.end(cx, id, result.map(drop)),
+            Purpose::BeforeClose => self.agenda.handle_round_trip(),
             Purpose::CloseSession => self.end(link, result.map(drop)),
             Purpose::Restore => {
                 let Phase::Restoring(_, restoration) = &mut self.phase else { return Ok(()) };
@@ -328,7 +327,7 @@ impl SessionState {
             progress.review(wait, link.now, link.settings.reply_timeout)?;
         }
         let cx = context!(self, link);
-        self.consumers.flush(cx);
+        self.consumers.handle_timeout(cx);
         self.sending.handle_timeout(cx);
         if let Phase::Restoring(_, restoration) = &mut self.phase {
             restoration.handle_timeout(cx, &self.agenda.setup);

@@ -100,8 +100,8 @@ impl ProducerSettings {
 pub enum Transactions {
     /// At once.
     None,
-    /// At once too, but the client commits each acknowledgement itself. That lets a rollback or a
-    /// close count a delivery against every message that was taken and not acknowledged.
+    /// At once too, and a rollback or a close counts a delivery against every message that was
+    /// taken and not acknowledged.
     Implicit,
     /// On [`Commit`](crate::packet::Commit).
     Local,
@@ -155,7 +155,7 @@ pub enum AckMode {
     /// Each is written at once, and [`Event::Replied`](super::Event::Replied) gives its outcome.
     Confirmed,
     /// They wait for [`handle_timeout`](super::Client::handle_timeout), which is due at once, and
-    /// go as one where that covers no other message. Those that go together share an id.
+    /// share an id and an outcome. In a transaction they are written only with the next call.
     Merged,
     /// Each is written at once, and no outcome follows. If one fails, its message comes again.
     FireAndForget,

@@ -51,14 +51,8 @@ impl Transaction {
         matches!(self.kind, Transactions::Local | Transactions::Xa)
     }
 
-    #[inline]
-    pub(super) fn is_implicit(&self) -> bool {
-        self.kind == Transactions::Implicit
-    }
-
-    /// Whether an acknowledgement that is written now can be rolled back.
-    pub(super) fn covers_acknowledgements(&self) -> bool {
-        matches!(self.kind, Transactions::Implicit | Transactions::Local)
+    pub(super) fn kind(&self) -> Transactions {
+        self.kind
     }
 
     /// Outside a branch, or in one that it has lost, the broker would commit the work at once.
@@ -127,7 +121,7 @@ impl Transaction {
                     }
                     Packet::Commit(_) => Plan::Commit,
                     // With the deliveries counted, its flag would count one that was never taken.
-                    _ if self.covers_acknowledgements() => {
+                    _ if self.kind != Transactions::None => {
                         Plan::RollBack(Box::new(Rollback::new().into()), Verdict::AsAnswered)
                     }
                     _ => Plan::RollBack(Box::new(request.clone()), Verdict::AsAnswered),

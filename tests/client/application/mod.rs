@@ -156,14 +156,20 @@ impl Application {
         self.office.pending.keys().copied().collect()
     }
 
-    /// What has yet to happen before all is settled, and all that can be has been consumed.
-    pub fn unfinished(&self) -> Option<String> {
+    /// What has yet to happen before all is settled.
+    pub fn unsettled(&self) -> Option<String> {
         let queue = |worker: usize| &self.workers[worker].role.queue;
         if let Some((id, (worker, _))) = self.office.pending.iter().next() {
             return Some(format!("{id:?} of {} has no outcome", queue(*worker)));
         }
-        if let Some(worker) = self.workers.iter().find(|worker| !worker.is_at_rest()) {
-            return Some(format!("{} is still at work", worker.role.queue));
+        let worker = self.workers.iter().find(|worker| !worker.is_at_rest())?;
+        Some(format!("{} is still at work", worker.role.queue))
+    }
+
+    /// The same, or before all that can be has been consumed.
+    pub fn unfinished(&self) -> Option<String> {
+        if let Some(unsettled) = self.unsettled() {
+            return Some(unsettled);
         }
         let mut owed =
             self.office.ledger.owed().map(|it| (it, self.office.messages[it as usize].0));

@@ -204,7 +204,7 @@ impl Session {
 
     fn check_branch(&self) {
         assert!(
-            !self.request.xa || self.branch.is_some(),
+            !self.request.xa || self.request.auto_commit_sends || self.branch.is_some(),
             "work outside a branch takes effect at once"
         );
     }
@@ -229,7 +229,7 @@ impl Session {
         let last =
             delivering.iter().position(|it| it.id() == message).expect("the message is held");
         let covered: Vec<_> = delivering.drain(if and_earlier { 0 } else { last }..=last).collect();
-        if !self.request.auto_commit_acks {
+        if !self.request.auto_commit_acks && (!self.request.xa || self.branch.is_some()) {
             self.transaction.acknowledged.extend(covered);
         }
     }

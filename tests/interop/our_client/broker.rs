@@ -1,7 +1,8 @@
 //! A real broker, with Java's client as the other end of its queues.
 
-use std::fs;
 use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use bytes::Buf;
 use interop_kit::{Artemis, Java, Release, ledger::number_of};
@@ -77,6 +78,20 @@ impl Broker {
     pub fn count(&self, queue: &str) -> usize {
         let count = self.manage(&format!("queue.{queue} getMessageCount"));
         count.parse().unwrap_or_else(|_| panic!("{count}"))
+    }
+
+    /// How many messages the broker counts as delivered and unacknowledged.
+    pub fn delivering(&self, queue: &str) -> usize {
+        self.manage(&format!("queue.{queue} getDeliveringCount")).parse().unwrap()
+    }
+
+    /// The same once the queue's consumers have gone. No client can get these before a restart.
+    pub fn stranded(&self, queue: &str) -> usize {
+        let start = Instant::now();
+        while self.delivering(queue) > 0 && start.elapsed() < Duration::from_secs(10) {
+            thread::sleep(Duration::from_millis(20));
+        }
+        self.delivering(queue)
     }
 
     /// The description of the session whose metadata gives this `purpose`.

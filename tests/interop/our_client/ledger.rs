@@ -16,7 +16,9 @@ use super::{
 };
 
 const PAGING_QUEUE: &str = "page.ledger";
-const CUTS_BETWEEN_KILLS: usize = 500;
+const CUTS_FOR_A_KILL: usize = 500;
+/// After this long without progress, what is still to come may be stranded.
+const QUIET: Duration = Duration::from_secs(10);
 
 fn setting(name: &str, default: usize) -> usize {
     env::var(name).map_or(default, |text| text.parse().expect(name))
@@ -24,7 +26,7 @@ fn setting(name: &str, default: usize) -> usize {
 
 struct Run<'a> {
     broker: &'a Broker,
-    queues: Vec<String>,
+    queues: Vec<(String, Transactions)>,
     relay: Relay,
     socket: Socket,
     application: Application,
@@ -35,7 +37,7 @@ impl<'a> Run<'a> {
         let relay = Relay::start(broker.port);
         let client =
             Client::new(logged_in().with_reply_timeout(Duration::from_secs(3)), Instant::now());
-        let queues = roles.iter().map(|role| role.queue.clone()).collect();
+        let queues = roles.iter().map(|it| (it.queue.clone(), it.session.transactions)).collect();
         let dice = Dice::new(setting("LEDGER_SEED", 1) as u64);
         let application = Application::new(client, roles, dice, Instant::now());
         Self { broker, queues, socket: Socket::connect(relay.port()), relay, application }
@@ -57,6 +59,12 @@ impl<'a> Run<'a> {
             self.socket.exchange(&mut application.office.client);
             if application.progress != latest.0 {
                 latest = (application.progress, Instant::now(), self.relay.connections());
+            } else if latest.1.elapsed() > QUIET
+                && application.office.winding_down
+                && application.unsettled().is_none()
+                && self.queues.iter().any(|(queue, _)| self.broker.delivering(queue) > 0)
+            {
+                return;
             } else if latest.1.elapsed() > PATIENCE / 2 {
                 let sessions = self.broker.manage("broker listAllSessionsAsJSON");
                 let (what, connections) =
@@ -99,9 +107,22 @@ impl<'a> Run<'a> {
     fn finish(mut self) -> Tally {
         self.application.office.winding_down = true;
         self.work(|run| run.application.unfinished().is_none());
-        let Self { broker, queues, relay, application, .. } = self;
-        let (cuts, mut ledger) = (relay.cuts(), application.office.ledger);
+        let (owed, cuts) = (self.application.unfinished(), self.relay.cuts());
+        let Self { broker, queues, relay, mut application, .. } = self;
         drop(relay);
+        // Artemis can strand a message whose acknowledgement joins a transaction during a cut. It
+        // must then be there after a restart.
+        let stranded: Vec<_> = queues.iter().map(|(queue, _)| broker.stranded(queue)).collect();
+        let mut kinds = queues.iter().map(|(_, kind)| *kind).zip(&stranded);
+        assert!(kinds.all(|(kind, &count)| kind != Transactions::None || count == 0));
+        if stranded.iter().any(|&count| count > 0) {
+            broker.restart();
+            application.excuse_transient_messages();
+        } else {
+            assert_eq!(owed, None, "a consumer has stalled");
+        }
+        let queues: Vec<_> = queues.into_iter().map(|(queue, _)| queue).collect();
+        let mut ledger = application.office.ledger;
         // After a kill, a paging queue's count can be too low.
         let rounds = |queue| {
             iter::repeat_with(move || broker.drain_bodies(queue)).take_while(|it| !it.is_empty())
@@ -111,7 +132,7 @@ impl<'a> Run<'a> {
         let tally = ledger.close(left);
         let resumed = application.resumptions;
         eprintln!(
-            "{:?} {queues:?}: {cuts} cuts, {resumed} sessions resumed, {tally}",
+            "{:?} {queues:?}: {cuts} cuts, {resumed} sessions resumed, {stranded:?} stranded, {tally}",
             broker.release
         );
         assert!(tally.is_clean() && tally.done > 0, "{}", ledger.report(&tally));
@@ -136,13 +157,14 @@ fn ledger_is_clean(release: Release) {
         .collect();
     let broker = Broker::start(release);
     let mut run = Run::start(&broker, roles);
-    let cuts = setting("LEDGER_CUTS", 40);
-    let kills = setting("LEDGER_KILLS", cuts.div_ceil(CUTS_BETWEEN_KILLS));
+    let cuts = setting("LEDGER_CUTS", 20);
+    let kills = setting("LEDGER_KILLS", cuts.div_ceil(CUTS_FOR_A_KILL));
+    // The kills come early, since a restart frees what the broker has stranded.
     for _ in 0..kills {
-        run.cut(cuts.div_ceil(kills + 1));
+        run.cut(20);
         run.kill();
     }
-    run.cut(cuts.div_ceil(kills + 1));
+    run.cut(cuts);
     run.finish();
 }
 

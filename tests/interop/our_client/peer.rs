@@ -99,6 +99,12 @@ impl Peer {
         self.await_event(Event::Resumed(self.session));
     }
 
+    /// Ends the connection right behind what is in the output, as a process that exits does.
+    pub fn vanish(mut self) {
+        self.client.handle_timeout(Instant::now());
+        self.socket.end_with(self.client.output());
+    }
+
     /// Takes the first event that `pick` wants.
     pub fn expect<T>(&mut self, pick: impl Fn(&Event) -> Option<T>) -> T {
         self.until(|peer| peer.events.iter().any(|event| pick(event).is_some()));

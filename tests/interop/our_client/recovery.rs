@@ -91,3 +91,26 @@ fn a_killed_broker_settles_every_pending_send() {
     assert_eq!(peer.failures()[1..], vec![Error::InDoubt(lost.clone().into()); 10]);
     assert_eq!(peer.client.call(peer.session, Commit::new(), Instant::now()), Err(lost));
 }
+
+/// In a session with a transaction on the broker, about one such exit in a hundred strands some.
+#[test]
+fn a_consumer_that_exits_strands_no_message() {
+    const EXITS: usize = 300;
+    let broker = Broker::each().next().unwrap();
+    Peer::stock(broker, "exits", 10 * EXITS);
+    for exit in 0..EXITS {
+        let kind = [Transactions::None, Transactions::Implicit, Transactions::Local][exit % 3];
+        let mut peer = Peer::open(broker, SessionSettings::new().with_transactions(kind));
+        let settings = ConsumerSettings::new().with_ack_mode(AckMode::Merged).with_window(12_000);
+        let consumer = peer.consumer("exits", settings);
+        let taken: Vec<_> = (0..10).map(|_| peer.take(consumer)).collect();
+        for place in [0, 1, 2, 3, 8, 7, 6, 5] {
+            peer.client.acknowledge_one(consumer, taken[place].id, Instant::now()).unwrap();
+        }
+        if exit % 2 == 0 {
+            peer.client.close_session(peer.session, Instant::now()).unwrap();
+        }
+        peer.vanish();
+    }
+    assert_eq!(broker.stranded("exits"), 0);
+}

@@ -28,6 +28,11 @@ impl Socket {
         Self { stream, buffer: vec![0; 256 << 10] }
     }
 
+    pub fn end_with(mut self, output: &[u8]) {
+        self.stream.set_write_timeout(None).unwrap();
+        self.stream.write_all(output).unwrap();
+    }
+
     /// Writes once and reads once.
     pub fn exchange(&mut self, client: &mut Client) {
         let mut is_open = moved(self.stream.write(client.output()), |count| {

@@ -2,11 +2,17 @@
 //!
 //! Asked to acknowledge up to a message that it doesn't hold, Artemis takes back all that it does.
 //! So only a message in this list is ever named.
+//!
+//! Artemis also closes a lost connection's session while it is still at work on its packets. An
+//! acknowledgement that joins a transaction during its rollback strands the message until the broker
+//! restarts. So merged ones are written when their transaction ends, and no sooner.
 
 use std::{collections::VecDeque, vec::Vec};
 
 use crate::{
-    channel::client::{AckMode, Error, RequestId, requests::Purpose, session::Context},
+    channel::client::{
+        AckMode, Error, Event, Reply, RequestId, requests::Purpose, session::Context,
+    },
     packet::{Acknowledge, IndividualAcknowledge},
     types::{ConsumerId, MessageId},
 };
@@ -18,9 +24,11 @@ pub(in crate::channel::client) enum Scope {
     AndEarlier,
 }
 
-/// Acknowledgements that will be written together, and get one outcome.
+/// Acknowledgements that will be written together.
+#[derive(Default)]
 struct Batch {
-    id: RequestId,
+    /// For those that have had no outcome yet.
+    id: Option<RequestId>,
     through: Option<MessageId>,
     singles: Vec<MessageId>,
 }
@@ -80,63 +88,65 @@ impl Acknowledgements {
         id: Option<RequestId>,
     ) -> Result<RequestId, Error> {
         let place = self.position(message)?;
-        let cumulative = scope == Scope::AndEarlier || place == 0;
-        // Several packets have one outcome only if a commit follows them.
-        let alone = self.mode != AckMode::Merged
-            || id.is_some()
-            || !cumulative && !cx.transaction.is_implicit();
+        let alone = self.mode != AckMode::Merged || id.is_some();
         if alone {
             self.flush(cx);
         }
-        let batch = self.batch.get_or_insert_with(|| {
-            let id = id.unwrap_or_else(|| cx.link.next_request());
-            Batch { id, through: None, singles: Vec::new() }
-        });
-        if cumulative {
+        let batch = self.batch.get_or_insert_default();
+        let id = *batch.id.get_or_insert_with(|| id.unwrap_or_else(|| cx.link.next_request()));
+        if scope == Scope::AndEarlier || place == 0 {
             self.taken.drain(..=place);
             batch.through = Some(message);
         } else {
             self.taken.remove(place);
             batch.singles.push(message);
         }
-        let id = batch.id;
         if alone {
             self.flush(cx);
         }
         Ok(id)
     }
 
+    /// Gives the batch its outcome unwritten. Should it fail later, so does its transaction.
+    pub(super) fn promise(&mut self, cx: &mut Context) {
+        if let Some(id) = self.batch.as_mut().and_then(|batch| batch.id.take()) {
+            cx.link.emit(Event::Replied { id, result: Ok(Reply::Done) });
+        }
+    }
+
+    /// Only the last packet asks for a reply. What fails the others, a consumer that has gone or
+    /// storage that has failed, fails that one too.
     pub(super) fn flush(&mut self, cx: &mut Context) {
-        let Some(batch) = self.batch.take() else { return };
-        let id = self.reports_outcomes().then_some(batch.id);
-        let commits = cx.transaction.is_implicit();
-        let asks = id.is_some() && !commits;
+        let Some(Batch { id, through, singles }) = self.batch.take() else { return };
+        let id = id.filter(|_| self.reports_outcomes());
         // These go first, since the other may reach past them.
-        for message in batch.singles {
+        for (count, &message) in (1..).zip(&singles) {
+            let asks = id.is_some() && through.is_none() && count == singles.len();
             let packet =
                 IndividualAcknowledge::new(self.consumer, message).with_requires_response(asks);
             cx.requests.ask(cx.link, &packet, Purpose::Acknowledge(id));
         }
-        if let Some(message) = batch.through {
-            let packet = Acknowledge::new(self.consumer, message).with_requires_response(asks);
+        if let Some(message) = through {
+            let packet =
+                Acknowledge::new(self.consumer, message).with_requires_response(id.is_some());
             cx.requests.ask(cx.link, &packet, Purpose::Acknowledge(id));
-        }
-        if commits {
-            cx.requests.commit(cx.link, Purpose::Acknowledge(id));
         }
     }
 
-    /// Acknowledges all that was taken, in a transaction that is about to be rolled back. The broker
-    /// counts a delivery only against such messages.
-    pub(super) fn count_deliveries(&mut self, cx: &mut Context) {
+    /// For a transaction that is about to be rolled back.
+    pub(super) fn acknowledge_taken(&mut self, cx: &mut Context) {
         if let Some(&last) = self.taken.back() {
             cx.requests.tell(cx.link, &Acknowledge::new(self.consumer, last));
         }
     }
 
-    /// Forgets what was taken. Gives the id of a batch that will now never be written.
-    pub(super) fn clear(&mut self) -> Option<RequestId> {
+    /// Forgets what was taken. A batch will now never be written, so its transaction can't commit.
+    pub(super) fn clear(&mut self, cx: &mut Context) {
         self.taken.clear();
-        self.batch.take().map(|batch| batch.id)
+        let Some(batch) = self.batch.take() else { return };
+        cx.transaction.doom();
+        if let Some(id) = batch.id {
+            cx.link.emit(Event::Replied { id, result: Err(Error::NotHeld) });
+        }
     }
 }

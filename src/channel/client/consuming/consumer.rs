@@ -7,7 +7,7 @@ use super::{acknowledgements::Acknowledgements, window::Window};
 use crate::{
     Frame, Packet, SimpleString,
     channel::client::{
-        Consumer, ConsumerSettings, Error, Event, requests::Purpose, session::Context,
+        Consumer, ConsumerSettings, Event, requests::Purpose, session::Context,
         settings::DEFAULT_CONSUMER_WINDOW,
     },
     message::Headers,
@@ -269,9 +269,7 @@ impl ConsumerState {
         let mid_message = mem::replace(&mut self.reading, Reading::Nothing) == Reading::Large;
         self.voided |=
             mid_message || !self.acknowledgements.is_empty() || self.is_browser() && self.opened;
-        if let Some(id) = self.acknowledgements.clear() {
-            cx.link.emit(Event::Replied { id, result: Err(Error::NotHeld) });
-        }
+        self.acknowledgements.clear(cx);
         self.window.release(self.inbox.iter().map(|(_, cost)| cost).sum());
         self.inbox.retain(|(_, cost)| *cost == 0);
         self.inbox_bytes = self.inbox.iter().map(|(frame, _)| frame.size()).sum();

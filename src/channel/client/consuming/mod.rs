@@ -26,7 +26,7 @@ pub(super) struct Consumers {
     next_id: i64,
     /// Those that may have something for the caller.
     with_news: RoundRobin<ConsumerId>,
-    /// Those with acknowledgements that wait to be merged, and since when.
+    /// Those with acknowledgements that are not yet written, and since when an outcome is due.
     merging: Vec<ConsumerId>,
     merging_since: Option<Instant>,
     /// Rollbacks under way. Until they are done, whatever arrives has been taken back.
@@ -43,6 +43,10 @@ impl Consumers {
 
     pub(super) fn any_taken(&self) -> bool {
         self.states.values().any(|state| !state.acknowledgements.is_empty())
+    }
+
+    pub(super) fn any_unwritten(&self) -> bool {
+        !self.merging.is_empty()
     }
 
     pub(super) fn is_rolling_back(&self) -> bool {
@@ -266,8 +270,8 @@ impl Consumers {
         let id = state.acknowledgements.add(cx, message, scope, id)?;
         cx.transaction.note_work();
         state.top_up(cx);
-        if state.acknowledgements.has_batch() && !was_merging {
-            self.merging.push(consumer);
+        if state.acknowledgements.has_batch() {
+            self.merging.extend((!was_merging).then_some(consumer));
             self.merging_since.get_or_insert(cx.link.now);
         }
         Ok(id)
@@ -278,6 +282,16 @@ impl Consumers {
         self.merging_since
     }
 
+    /// In a transaction, merged acknowledgements have their outcome now and are written with its end.
+    pub(super) fn handle_timeout(&mut self, cx: &mut Context) {
+        if !cx.transaction.covers_sends() {
+            return self.flush(cx);
+        }
+        for id in self.merging_since.take().iter().flat_map(|_| &self.merging) {
+            self.states.get_mut(id).into_iter().for_each(|it| it.acknowledgements.promise(cx));
+        }
+    }
+
     /// Writes the acknowledgements that were waiting to be merged.
     pub(super) fn flush(&mut self, cx: &mut Context) {
         self.merging_since = None;
@@ -286,8 +300,8 @@ impl Consumers {
         }
     }
 
-    pub(super) fn count_deliveries(&mut self, cx: &mut Context) {
-        self.states.values_mut().for_each(|state| state.acknowledgements.count_deliveries(cx));
+    pub(super) fn acknowledge_taken(&mut self, cx: &mut Context) {
+        self.states.values_mut().for_each(|state| state.acknowledgements.acknowledge_taken(cx));
     }
 
     pub(super) fn begin_rollback(&mut self, cx: &mut Context) {
