@@ -51,6 +51,12 @@ impl Destination {
         }
     }
 
+    /// What its messages say. Given a routing type, Artemis makes a durable queue for a message if
+    /// its node has none, as when a temporary queue is on another node or has just gone.
+    pub(crate) fn message_routing(&self) -> Option<RoutingType> {
+        self.routing().filter(|_| !matches!(self, Self::TemporaryQueue(_)))
+    }
+
     /// A temporary one that has gone must not come back as a lasting one.
     pub(crate) fn if_no_queue(&self) -> IfNoQueue {
         match self {

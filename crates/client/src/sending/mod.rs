@@ -103,7 +103,7 @@ impl Producer {
         };
         let lane = Lane::open(session, self.destination(), SendMode::Pipeline)?;
         Upload { lane, max_wait: self.deadline }
-            .run(&head, self.destination().routing(), body)
+            .run(&head, self.destination().message_routing(), body)
             .await
     }
 }

@@ -55,12 +55,14 @@ async fn queues_that_only_another_node_has_can_be_reached() -> Result {
     let mut service = there.consumer(Queue("service")).await?;
     wait_for_remote_queues(&mut nodes[0], "service", 1);
 
-    let (reply, ()) = tokio::try_join!(here.request(Queue("service"), "ping"), async {
+    let (reply, reply_to) = tokio::try_join!(here.request(Queue("service"), "ping"), async {
         let request = take(&mut service).await;
-        wait_for_remote_queues(&mut nodes[1], request.reply_to().unwrap().name(), 1);
-        request.reply("pong").await
+        let reply_to = request.reply_to().unwrap();
+        wait_for_remote_queues(&mut nodes[1], reply_to.name(), 1);
+        request.reply("pong").await.map(|()| reply_to)
     })?;
     assert_eq!(reply.text()?, "pong");
+    assert_eq!(there.queue_info(reply_to.name()).await?, None, "the reply has left a queue");
 
     let topic = there.temporary_topic().await?;
     let mut listener = there.consumer(&topic).await?;

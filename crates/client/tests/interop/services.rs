@@ -193,3 +193,25 @@ async fn prepared_branches_are_recovered_after_the_broker_is_killed() -> Result 
     }
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_to_a_temporary_queue_that_has_gone_leaves_no_queue() -> Result {
+    let broker = shared_broker();
+    let (asker, server) = (connect(&broker).await, connect(&broker).await);
+    let mut questions = server.consumer(Queue("gone.questions")).await?;
+    let answers = asker.temporary_queue().await?;
+    let (name, question) = (answers.destination().name().to_owned(), Message::from("?"));
+    asker.producer(Queue("gone.questions")).await?.send(question.with_reply_to(&answers)).await?;
+    let question = take(&mut questions).await;
+
+    // After this, the next reply is written before the broker has said that the queue has gone.
+    question.reply("early").await?;
+    drop(answers);
+    assert_eq!(asker.queue_info(&name).await?, None);
+    for late in ["late", "later"] {
+        let outcome = question.reply(late).await;
+        assert_eq!(server.queue_info(&name).await?, None, "the {late} reply has left a queue");
+        assert!(late == "late" || outcome.is_err());
+    }
+    Ok(())
+}
