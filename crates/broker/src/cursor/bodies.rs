@@ -81,19 +81,16 @@ impl Bodies<'_> {
         read: impl FnOnce(&[u8]) -> T,
     ) -> io::Result<T> {
         let entry = self.catalogue.stored(id);
-        if entry.ends.last().is_none_or(|&size| offset >= size) {
+        let Some(&end) = entry.ends.get(entry.ends.partition_point(|&end| end <= offset)) else {
             return if offset == 0 { Ok(read(&[])) } else { Err(damaged("a large message")) };
-        }
+        };
         let (mut read, mut outcome) = (Some(read), None);
         let list = List::Body(id.0);
-        self.shelves.get(entry.durable).scan(
-            list.key(offset)..list.key(u64::MAX),
-            |key, chunk| {
-                let start = chunk.len().checked_sub((key.index + 1 - offset) as usize);
-                outcome = start.zip(read.take()).map(|(start, read)| read(&chunk[start..]));
-                Ok(false)
-            },
-        )?;
+        self.shelves.get(entry.durable).scan(list.key(end - 1)..list.key(end), |_, chunk| {
+            let start = chunk.len().checked_sub((end - offset) as usize);
+            outcome = start.zip(read.take()).map(|(start, read)| read(&chunk[start..]));
+            Ok(false)
+        })?;
         outcome.ok_or_else(|| damaged("a large message"))
     }
 

@@ -19,6 +19,10 @@ use crate::store::{Key, List, Store};
 const WRITE_DELAY: Duration = Duration::from_millis(10);
 /// With this many bytes of them, they are written at once.
 const WRITE_SIZE: u64 = 2 << 20;
+/// The same two for the temporary file alone. No restart needs it, and what is consumed meanwhile,
+/// such as a large body, is never written.
+const TEMPORARY_DELAY: Duration = Duration::from_millis(100);
+const TEMPORARY_SIZE: u64 = 8 << 20;
 /// How long the disk counts as full after it has failed, at least.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Room past a limit on the disk, for messages whose credit was granted before it was reached.
@@ -177,7 +181,8 @@ impl Depot {
     /// Writes the changes that nobody waits for if they take much memory. Call it now and then
     /// while you make many.
     pub fn relieve(&mut self) {
-        if self.backlog() >= WRITE_SIZE && self.retry_at.is_none() {
+        let is_large = self.store_backlog() >= WRITE_SIZE || self.backlog() >= TEMPORARY_SIZE;
+        if is_large && self.retry_at.is_none() {
             self.write_waiting();
         }
     }
@@ -212,11 +217,16 @@ impl Depot {
 
     /// Removals make room only once they are written, so on a full disk they don't wait.
     fn write_due(&self) -> Option<Instant> {
-        self.unwritten_since.map(|since| if self.disk_full { since } else { since + WRITE_DELAY })
+        let delay = if self.store_backlog() > 0 { WRITE_DELAY } else { TEMPORARY_DELAY };
+        self.unwritten_since.map(|since| if self.disk_full { since } else { since + delay })
+    }
+
+    fn store_backlog(&self) -> u64 {
+        self.shelves.durable.as_ref().map_or(0, Shelf::backlog)
     }
 
     fn backlog(&self) -> u64 {
-        self.shelves.durable.as_ref().map_or(0, Shelf::backlog) + self.shelves.temporary.backlog()
+        self.store_backlog() + self.shelves.temporary.backlog()
     }
 
     fn write_waiting(&mut self) {

@@ -16,7 +16,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Contents, Depot, Held, Home, Message};
+use super::{Contents, Depot, Held, Home, Message, rewinds::Rewinds};
 
 /// How many bytes are read from one shelf at a time.
 const PAGE_SIZE: usize = 256 << 10;
@@ -29,8 +29,7 @@ pub(super) struct Lane {
     end: u64,
     /// In the store from `paged_from` on, but not among the paged.
     taken: BTreeSet<u64>,
-    /// How often a message has come in before the end.
-    rewinds: u64,
+    rewinds: Rewinds,
 }
 
 /// How far one reader has searched a lane.
@@ -40,6 +39,7 @@ pub(super) struct Place {
     next: u64,
     /// The same for the temporary file and for the store alone.
     next_paged: [u64; 2],
+    /// How many of the lane's it has allowed for.
     rewinds: u64,
 }
 
@@ -76,12 +76,16 @@ impl Lane {
         if held.stored && self.paged > 0 && held.position >= self.paged_from {
             self.taken.insert(held.position);
         }
-        self.rewinds += u64::from(held.position < self.end);
+        if held.position < self.end {
+            self.rewinds.add(held.position);
+        }
         self.end = self.end.max(held.position + 1);
     }
 
     pub(super) fn cache(&mut self, held: Held, again: bool) {
-        self.rewinds += u64::from(again);
+        if again {
+            self.rewinds.add(held.position);
+        }
         self.cached.insert(held.position, held);
     }
 
@@ -132,10 +136,10 @@ impl Lane {
         Ok(found)
     }
 
-    /// Starts the search in memory again if a message has come in behind it.
+    /// Takes the search in memory back to any message that has come in behind it.
     pub(super) fn rewind(&self, place: &mut Place) {
-        if place.rewinds != self.rewinds {
-            (place.next, place.rewinds) = (0, self.rewinds);
+        if let Some(position) = self.rewinds.lowest_after(place.rewinds) {
+            (place.next, place.rewinds) = (place.next.min(position), self.rewinds.count());
         }
     }
 

@@ -33,6 +33,7 @@ mod home;
 mod lane;
 mod limits;
 mod message;
+mod rewinds;
 mod shelf;
 
 use std::{collections::BTreeMap, io, time::SystemTime};

@@ -116,8 +116,15 @@ impl Shelf {
         outcome
     }
 
-    fn merge(&mut self, keys: Range<Key>, visit: Visitor<'_>) -> io::Result<ControlFlow<()>> {
+    fn merge(&mut self, mut keys: Range<Key>, visit: Visitor<'_>) -> io::Result<ControlFlow<()>> {
         let mut waiting = self.waiting.range(keys.clone()).peekable();
+        // The store is slow to ask, and has nothing to add to a run without gaps.
+        while let Some((&key, change)) = waiting.next_if(|(key, _)| **key == keys.start) {
+            if change.iter().try_for_each(|record| visit(key, record)).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            keys.start.index += 1;
+        }
         let mut with_waiting = |key, record: &[u8]| {
             while let Some((&newer, change)) = waiting.next_if(|(newer, _)| **newer <= key) {
                 change.iter().try_for_each(|record| visit(newer, record))?;
@@ -127,7 +134,7 @@ impl Shelf {
             }
             visit(key, record)
         };
-        if let Some(store) = &mut self.store
+        if let Some(store) = self.store.as_mut().filter(|_| !keys.is_empty())
             && store.scan(keys, &mut with_waiting)?.is_break()
         {
             return Ok(ControlFlow::Break(()));
