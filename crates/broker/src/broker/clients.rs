@@ -68,8 +68,8 @@ impl Clients {
         mem::take(&mut self.touched)
     }
 
-    pub(super) fn any_touched(&self) -> bool {
-        !self.touched.is_empty()
+    pub(super) fn touched(&self) -> &[ClientId] {
+        &self.touched
     }
 
     pub(super) fn answer<A: Answer>(

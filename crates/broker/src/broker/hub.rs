@@ -26,6 +26,9 @@ use super::{
 };
 use crate::cursor::Contents;
 
+/// A connection's output has room for only so many. The others would be woken in vain each turn.
+const WOKEN_AT_ONCE: usize = 32;
+
 pub(super) struct Hub {
     pub(super) clients: Clients,
     pub(super) post: Post,
@@ -80,26 +83,31 @@ impl Hub {
     pub(super) fn settle(&mut self, now: Instant) -> Vec<ClientId> {
         self.post.settle(&mut self.clients);
         self.post.handle_timeout(now);
-        for id in self.clients.take_touched() {
-            self.clients.touch(id);
-            self.wake_consumers(id);
+        let mut waking = self.clients.touched().to_vec();
+        loop {
+            waking.retain(|&id| self.wake_consumers(id));
+            self.post.dispatch(&mut self.clients);
+            if waking.is_empty() {
+                break;
+            }
         }
-        self.post.dispatch(&mut self.clients);
         self.answer_credits();
         self.clients.take_touched()
     }
 
-    /// Says whether any consumer has become ready.
+    /// Wakes the next few of a connection's ready consumers, and says whether there were any.
     pub(super) fn wake_consumers(&mut self, id: ClientId) -> bool {
         let mut any = false;
-        while let Some(key) = self.clients.get(id).connection.poll_ready() {
+        for _ in 0..WOKEN_AT_ONCE {
+            let Some(key) = self.clients.get(id).connection.poll_ready() else { break };
+            self.clients.touch(id);
+            any = true;
             if let Some(&(queue, seat)) = self
                 .sessions
                 .get(&(id, key.session))
                 .and_then(|session| session.consumers.get(&key.id))
             {
                 self.post.wake(queue, seat);
-                any = true;
             }
         }
         any
@@ -132,17 +140,20 @@ impl Hub {
             unused.extend((!queue.has_consumers()).then_some(number));
         }
         unused.into_iter().for_each(|queue| self.post.delete_queue(queue));
+        self.answer_credits();
         self.clients.remove(id).connection.unwritten().to_vec()
     }
 
     fn handle(&mut self, key: SessionKey, request: Request<'_, Delivered>, now: Instant) {
         use Request::*;
         let id = key.0;
-        // Whatever isn't part of the flow of messages sees all that came before it.
+        // Whatever isn't part of the flow of messages sees all that came before it. A producer asks
+        // after its address as it goes, which must not cost a sync each time.
         if !matches!(
             request,
             Send { .. }
                 | Credit { .. }
+                | AddressQuery { .. }
                 | Acknowledge { .. }
                 | Commit { .. }
                 | StartUpload { .. }

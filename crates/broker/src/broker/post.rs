@@ -365,6 +365,7 @@ impl Post {
             else {
                 break;
             };
+            queue.passed_over = 0;
             self.divert(Delivered { queue: id, held }, Fate::Expired);
             self.depot.relieve();
         }

@@ -1,8 +1,10 @@
 //! A queue: which of its consumers gets the next message.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap, VecDeque},
     error::Error,
+    mem,
 };
 
 use artemis_core_codec::{
@@ -53,6 +55,9 @@ pub(super) struct Queue {
     /// Those that could take a message when last asked: first those in the middle of a large one,
     /// then by priority, then by how long they have waited.
     willing: VecDeque<Seat>,
+    /// So many of the waiting messages have been passed over by all of those. While there are no
+    /// others, nobody need be asked.
+    pub(super) passed_over: u64,
     groups: HashMap<i32, Seat>,
 }
 
@@ -94,6 +99,7 @@ impl Queue {
             selector,
             consumers: Slab::new(),
             willing: VecDeque::new(),
+            passed_over: 0,
             groups: HashMap::new(),
         }
     }
@@ -163,35 +169,40 @@ impl Queue {
         if self.groups.len() < groups {
             let others = self.consumers.iter_mut().filter(|(_, consumer)| !consumer.browses);
             others.for_each(|(_, consumer)| consumer.bookmark = Bookmark::default());
+            self.passed_over = 0;
         }
     }
 
-    /// Puts a consumer in line.
+    /// Puts a consumer in line, unless it is there.
     pub(super) fn wake(&mut self, seat: Seat) {
-        if !std::mem::replace(&mut self.consumers[seat].willing, true) {
-            let Consumer { priority, body, .. } = self.consumers[seat];
-            let line = self.willing.iter().rev().map(|&other| &self.consumers[other]);
-            let passed = line.take_while(|other| {
-                other.body.is_none() && (body.is_some() || other.priority < priority)
-            });
-            let place = self.willing.len() - passed.count();
-            self.willing.insert(place, seat);
+        if !mem::replace(&mut self.consumers[seat].willing, true) {
+            self.passed_over = 0;
+            self.line_up(seat);
         }
+    }
+
+    fn line_up(&mut self, seat: Seat) {
+        let rank = |seat: Seat| {
+            let consumer = &self.consumers[seat];
+            consumer.body.is_none().then_some(Reverse(consumer.priority))
+        };
+        let place = self.willing.partition_point(|&other| rank(other) <= rank(seat));
+        self.willing.insert(place, seat);
     }
 
     /// Gives one frame to the first consumer in line that has use for one, and sends it to the back.
     pub(super) fn step(&mut self, clients: &mut Clients, depot: &mut Depot) -> Step {
-        let mut place = 0;
+        let (mut place, has_news) = (0, self.cursor.len() > self.passed_over);
         while let Some(&seat) = self.willing.get(place) {
-            let id = self.consumers[seat].client;
+            let Consumer { client: id, body, .. } = self.consumers[seat];
+            // Those in the middle of a large message stand first.
+            if !has_news && body.is_none() {
+                break;
+            }
             let client = clients.get(id);
             let served = self.serve(seat, client, depot);
             let (failed, step) = (served.is_err(), client.check(served).flatten());
-            if let Some(Step::Idle) = step {
-                // Those in the middle of a large message have been asked, since they stand first.
-                if self.cursor.is_empty() {
-                    break;
-                }
+            if matches!(step, Some(Step::Idle)) && body.is_none() {
                 place += 1;
                 continue;
             }
@@ -199,12 +210,17 @@ impl Queue {
                 clients.touch(id);
             }
             self.willing.remove(place);
-            self.consumers[seat].willing = false;
-            if let Some(step) = step {
-                self.wake(seat);
-                return step;
+            match step {
+                None => self.consumers[seat].willing = false,
+                // Its large message was rolled back, so it no longer stands first.
+                Some(Step::Idle) => self.line_up(seat),
+                Some(step) => {
+                    self.line_up(seat);
+                    return step;
+                }
             }
         }
+        self.passed_over = self.cursor.len();
         Step::Idle
     }
 

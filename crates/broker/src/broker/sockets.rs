@@ -21,6 +21,9 @@ const STOP: Token = Token(usize::MAX - 1);
 const FIRST_CLOSING: usize = usize::MAX / 2;
 /// How much one connection is read in a turn.
 const READ_SIZE: usize = 512 << 10;
+/// How often a turn fills and writes a connection's output. Deliveries must outrun what is read, or
+/// messages would be paged while their consumers wait.
+const WRITES_A_TURN: usize = 16;
 /// How long a closing connection may take to read its last replies.
 const LINGER: Duration = Duration::from_secs(5);
 /// The least time between two checks of all TTLs, and between two tries to accept.
@@ -111,12 +114,16 @@ impl Sockets {
             for id in mem::take(&mut self.readable) {
                 self.read(id, &mut hub, now);
             }
-            busy = false;
-            for id in hub.settle(now) {
-                busy |= self.write(id, &mut hub, now);
-            }
-            busy |= hub.clients.any_touched() || hub.post.has_deliveries();
+            busy = (0..WRITES_A_TURN).all(|_| self.deliver(&mut hub, now));
         }
+    }
+
+    /// Says whether there is more to write at once.
+    fn deliver(&mut self, hub: &mut Hub, now: Instant) -> bool {
+        for id in hub.settle(now) {
+            self.write(id, hub, now);
+        }
+        !hub.clients.touched().is_empty() || hub.post.has_deliveries()
     }
 
     fn patrol_by(&mut self, time: Option<Instant>) {
@@ -209,14 +216,12 @@ impl Sockets {
         self.patrol_by(hub.clients.get(id).connection.poll_timeout());
     }
 
-    /// Says whether that has made room for more deliveries.
-    fn write(&mut self, id: ClientId, hub: &mut Hub, now: Instant) -> bool {
-        let Some(socket) = self.open.get_mut(&id) else { return false };
+    fn write(&mut self, id: ClientId, hub: &mut Hub, now: Instant) {
+        let Some(socket) = self.open.get_mut(&id) else { return };
         let client = hub.clients.get(id);
         if let Some(failure) = &client.failure {
             log::warn!("{}: {failure}", socket.peer);
-            self.close(id, hub, now);
-            return true;
+            return self.close(id, hub, now);
         }
         match write_some(&mut socket.stream, client.connection.unwritten()) {
             Ok(count) => client.connection.handle_written(count, now),
@@ -225,13 +230,13 @@ impl Sockets {
                 client.connection.handle_written(usize::MAX, now);
                 socket.ending = true;
                 self.readable.insert(id);
-                return false;
+                return;
             }
         }
         if socket.paused && client.connection.wants_input() {
             self.readable.insert(id);
         }
-        hub.wake_consumers(id)
+        hub.wake_consumers(id);
     }
 
     fn close(&mut self, id: ClientId, hub: &mut Hub, now: Instant) {

@@ -9,6 +9,7 @@ mod peer;
 #[path = "../../../../tests/programs/mod.rs"]
 mod programs;
 mod restarts;
+mod scaling;
 mod selectors;
 mod sessions;
 mod store;
