@@ -131,7 +131,11 @@ fn metadata_temporary_queues_consumers_and_a_stop_are_restored() {
     script.reply(Exception::new(ExceptionCode::QUEUE_EXISTS));
     assert_eq!(types_of(&script.agree()), [Type::SESS_CREATECONSUMER]);
     assert_eq!(script.types(), [Type::SESS_FLOWTOKEN]);
-    assert!(script.events().ends_with(&[Event::Resumed(script.session), Event::Voided(consumer)]));
+    assert!(
+        script
+            .events()
+            .ends_with(&[Event::Resumed { session: script.session }, Event::Voided(consumer)])
+    );
 }
 
 #[test]

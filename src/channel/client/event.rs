@@ -35,7 +35,8 @@ pub enum Readiness {
     Busy,
 }
 
-/// Something that happened.
+/// Something that happened to a [`Client`](super::Client). It deals with its sessions' credit itself,
+/// so its caller never meets [`credit::Event`](crate::credit::Event) or that module's `Producer`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -103,7 +104,10 @@ pub enum Event {
     /// socket, then [`reconnect`](super::Client::reconnect) or [`abandon`](super::Client::abandon).
     Interrupted(ConnectionError),
     /// The session has been restored on the new connection.
-    Resumed(Session),
+    Resumed {
+        /// The session.
+        session: Session,
+    },
     /// The last event. Everything pending has failed with this error, and so will later calls.
     Failed(ConnectionError),
 }

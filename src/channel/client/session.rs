@@ -264,7 +264,7 @@ impl SessionState {
         let left_behind = (!same).then(|| loss.error.clone().into());
         self.phase = Phase::Open;
         let cx = context!(self, link);
-        cx.link.emit(Event::Resumed(cx.requests.session()));
+        cx.link.emit(Event::Resumed { session: cx.requests.session() });
         self.consumers.resume(cx, !same);
         self.agenda.start(cx, &self.consumers);
         self.sending.resume(cx, left_behind);

@@ -100,13 +100,13 @@ impl ProducerSettings {
 pub enum Transactions {
     /// At once.
     None,
-    /// At once too, and a rollback or a close counts a delivery against every message that was
-    /// taken and not acknowledged.
-    Implicit,
     /// On [`Commit`](crate::packet::Commit).
     Local,
     /// When their XA transaction commits.
     Xa,
+    /// At once, and a rollback or a close counts a delivery against every message that was
+    /// taken and not acknowledged.
+    Implicit,
 }
 
 /// What a producer does about a send's outcome.

@@ -119,7 +119,7 @@ impl Application {
                 Event::Replied { id, result } => self.conclude(id, result.map(drop)),
                 Event::Interrupted(error) => lost = Some(error),
                 Event::Failed(error) => panic!("the client gave up: {error}"),
-                Event::Resumed(_) => self.resumptions += 1,
+                Event::Resumed { .. } => self.resumptions += 1,
                 event => {
                     self.progress +=
                         usize::from(matches!(event, Event::Message(..) | Event::Chunk(..)));

@@ -96,7 +96,7 @@ impl Peer {
     /// Drops the socket, and waits until the session is restored on another.
     pub fn cut(&mut self) {
         self.client.handle_disconnect(Instant::now());
-        self.await_event(Event::Resumed(self.session));
+        self.await_event(Event::Resumed { session: self.session });
     }
 
     /// Ends the connection right behind what is in the output, as a process that exits does.

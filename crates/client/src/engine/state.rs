@@ -219,7 +219,7 @@ impl State {
                 let waiters = self.sessions.remove(&session).unwrap_or_default().waiters;
                 waiters.into_iter().for_each(|waiter| drop(waiter.send(result.clone())));
             }
-            Event::Resumed(_) => self.news.established = true,
+            Event::Resumed { .. } => self.news.established = true,
             Event::TopologyChanged => self.news.topology = true,
             Event::Interrupted(error) => {
                 self.cuts += 1;
