@@ -1,6 +1,9 @@
-//! Apache Artemis's core protocol, for the authors of clients, brokers and proxies: a zero-copy
-//! codec for all 108 packets, producer flow control for both ends, and the rules of a
-//! conversation. It does no I/O: you bring the socket, the clock and the runtime.
+//! Apache Artemis's core protocol without I/O: a zero-copy codec for all 108 packets, producer flow
+//! control for both ends, and state machines for a client, a broker and a proxy. You bring the
+//! socket, the clock and the runtime.
+//!
+//! To send and receive messages, take the crate `artemis-core-client`, and to start a broker in a
+//! test, `artemis-core-broker`. Both are built on this one.
 //!
 //! ```
 //! use artemis_core_codec::{ChannelId, Encode, Framer, Packet, Version, packet::CreditGrant};
@@ -49,7 +52,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `std` (default) | [`credit`], [`channel::client`] and the keepalives. The rest needs only `alloc` |
+//! | `std` (default) | [`credit`], [`channel::client`], [`channel::broker::Connection`] and the keepalives. The rest needs only `alloc` |
 //! | `sync` | A credit manager for many threads and tasks, on any runtime |
 //! | `tokio` | A `tokio_util` codec |
 //! | `compression` | zlib for large messages |

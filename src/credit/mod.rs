@@ -6,7 +6,11 @@
 //!
 //! - A client keeps a [`CreditManager`] for each session, and a connection's managers in
 //!   [`Sessions`]. The `sync` module shares one between threads and tasks.
-//! - A broker keeps one [`Granter`].
+//! - A broker keeps one [`Granter`]. It grants a request, refuses it, or *parks* it: keeps it
+//!   unanswered until there is room.
+//!
+//! The state machine in `channel::client` has its managers inside, and an `Event`, a `Producer` and a
+//! `Reply` of its own. Of this module its users need only the settings and [`AcquireError`].
 //!
 //! Input goes in through `handle_*` methods and output comes out of `poll_*` methods. Neither
 //! machine reads a clock: methods that need the time take it as an argument.

@@ -81,7 +81,7 @@ pub enum Admission {
     Reject(Cause),
 }
 
-/// The one answer to a credit request.
+/// A [`Granter`](super::Granter)'s one answer to a credit request. `Packet::from` makes its packet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reply {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::SimpleString;
 
-/// Something for the caller to do, or to know.
+/// Something for the caller of a [`CreditManager`](super::CreditManager) to do, or to know.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -39,7 +39,9 @@ pub enum Acquire {
     Queued(Ticket),
 }
 
-/// A send's place in the queue of its address. It must be claimed or cancelled.
+/// A send's place in the queue of its address. Give it back with
+/// [`claim`](super::CreditManager::claim), for the send's outcome, or with
+/// [`cancel`](super::CreditManager::cancel).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket {
     pub(super) serial: u64,

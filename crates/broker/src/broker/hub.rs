@@ -76,7 +76,7 @@ impl Hub {
             // At once, so that a consumer that keeps up never finds its address full.
             self.post.dispatch(&mut self.clients);
         }
-        self.post.depot.relieve();
+        self.post.depot.write_backlog();
     }
 
     /// Ends a turn: commits, and gives the consumers and producers what that has freed.

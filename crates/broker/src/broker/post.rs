@@ -314,7 +314,7 @@ impl Post {
                 Step::Delivered => {}
                 Step::Expired(held) => {
                     self.divert(Delivered { queue: id, held }, Fate::Expired);
-                    self.depot.relieve();
+                    self.depot.write_backlog();
                 }
             }
             self.listed.push_back(id);
@@ -367,7 +367,7 @@ impl Post {
             };
             queue.passed_over = 0;
             self.divert(Delivered { queue: id, held }, Fate::Expired);
-            self.depot.relieve();
+            self.depot.write_backlog();
         }
         self.expect_expiry(id, next.unwrap_or(0));
     }

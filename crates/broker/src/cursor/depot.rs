@@ -139,7 +139,7 @@ impl Depot {
                 Ok(next.is_none())
             })?;
             found.into_iter().for_each(|key| shelf.set(key, None));
-            self.relieve();
+            self.write_backlog();
             let Some(next) = next else { break };
             keys.start = next;
         }
@@ -180,7 +180,7 @@ impl Depot {
 
     /// Writes the changes that nobody waits for if they take much memory. Call it now and then
     /// while you make many.
-    pub fn relieve(&mut self) {
+    pub fn write_backlog(&mut self) {
         let is_large = self.store_backlog() >= WRITE_SIZE || self.backlog() >= TEMPORARY_SIZE;
         if is_large && self.retry_at.is_none() {
             self.write_waiting();

@@ -4,6 +4,8 @@
 //! the address is full, new messages wait on disk and are paged in 256 KiB at a time. Once the
 //! consumers have caught up, it hands them over directly again. [`CursorKind`] says which disk.
 //!
+//! All cursors share one [`Depot`], which holds the store, the temporary file and the limits.
+//!
 //! A message goes in in two steps, so that many share one sync and none is seen before it is safe:
 //!
 //! ```
@@ -27,6 +29,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// A cursor is a `Lane` of messages for each priority, and a `Home` that says where they are stored.
+// The depot has a `Shelf` for the store and one for the temporary file, where changes gather.
 mod bodies;
 mod depot;
 mod home;
@@ -332,7 +336,7 @@ impl Cursor {
         let mut bookmark = Bookmark::default();
         while let Some(held) = self.take(&mut bookmark, depot, |_| true)? {
             self.remove(held, depot);
-            depot.relieve();
+            depot.write_backlog();
         }
         Ok(())
     }
