@@ -102,3 +102,16 @@ fn gaps_behind_a_stuck_message_change_nothing() {
     assert_eq!(waiting.acknowledge_up_to(MessageId(300)), Some(vec![0, 100, 200, 300]));
     assert_eq!((waiting.pop_oldest(), waiting.len()), (Some(400), 5));
 }
+
+#[test]
+fn gaps_behind_a_stuck_message_take_no_memory() {
+    let mut waiting = delivered(&[0]);
+    let held = allocation_counter::measure(|| {
+        for id in (1..20_000).step_by(2) {
+            let pair = [id, id + 1];
+            pair.iter().for_each(|&id| _ = waiting.push(MessageId(id), id));
+            pair.iter().for_each(|&id| _ = waiting.acknowledge_one(MessageId(id)));
+        }
+    });
+    assert!(held.bytes_max < 1_000, "{held:?}");
+}

@@ -1,6 +1,8 @@
 //! The broker's connection and session machine.
 
+mod sessions;
 mod simulation;
+mod socket;
 
 use std::time::{Duration, Instant};
 
