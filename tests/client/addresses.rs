@@ -85,3 +85,109 @@ fn after_a_second_of_silence_a_send_waits_for_another_lookup() {
     script.send(producer);
     assert_eq!(script.types(), [PacketType::SESS_BINDINGQUERY]);
 }
+
+/// Checks `address`, which has a queue, and says whether the client had to ask.
+fn asks(script: &mut Script, address: &str, routing: Option<RoutingType>) -> bool {
+    let Script { client, session, now, .. } = script;
+    let check = client.check_address(*session, address.into(), routing, IfNoQueue::Fail, *now);
+    let asked = !script.written().is_empty();
+    if asked {
+        script.reply(match routing {
+            Some(Multicast) => AddressInfo::new(true).with_supports_multicast(true),
+            _ => with_queue(),
+        });
+    }
+    assert_eq!(script.replies(), [(check.unwrap(), Ok(Reply::Done))]);
+    asked
+}
+
+#[test]
+fn each_address_and_routing_type_is_looked_up_once() {
+    let (mut script, _) = open(IfNoQueue::Fail);
+    for expected in [true, false] {
+        for address in ["a", "b", "c", "d", "e"] {
+            for routing in [None, Some(Multicast), Some(Anycast)] {
+                assert_eq!(asks(&mut script, address, routing), expected, "{address} {routing:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_topic_is_never_looked_up_again() {
+    let (mut script, _) = open(IfNoQueue::Fail);
+    assert!(asks(&mut script, "a", Some(Multicast)));
+    script.pass(2 * SECOND);
+    assert!(!asks(&mut script, "a", Some(Multicast)));
+}
+
+#[test]
+fn deleting_a_queue_makes_the_next_send_look_again() {
+    let (mut script, _) = open(IfNoQueue::Fail);
+    assert!(asks(&mut script, "a", None));
+    script.call(DeleteQueue::new("a".into()));
+    script.agree();
+    script.events();
+    assert!(asks(&mut script, "a", None));
+}
+
+#[test]
+fn addresses_that_are_no_longer_used_are_forgotten() {
+    let (mut script, _) = open(IfNoQueue::Fail);
+    let held = allocation_counter::measure(|| {
+        for number in 0..1000 {
+            script.now += SECOND;
+            asks(&mut script, &number.to_string(), None);
+        }
+    });
+    assert!(held.bytes_current < 50_000, "{held:?}");
+}
+
+#[test]
+fn sends_to_one_address_wait_for_one_lookup_and_others_for_their_own() {
+    let (mut script, first) = open(IfNoQueue::Fail);
+    let [second, other] =
+        ["a", "b"].map(|it| script.producer(to(it).with_if_no_queue(IfNoQueue::Fail)));
+    script.written();
+    let ids = [first, second, other].map(|producer| script.send(producer));
+    assert_eq!(script.types(), [PacketType::SESS_BINDINGQUERY; 2]);
+    script.reply(with_queue());
+    script.reply(AddressInfo::new(false));
+    assert_eq!(script.sends().len(), 2);
+    assert!(matches!(script.settled()[..], [(id, Err(Error::NoQueue { .. }))] if id == ids[2]));
+}
+
+#[test]
+fn a_send_needs_both_its_queue_and_its_credit_whichever_comes_first() {
+    let mut steps: [fn(&mut Script); 2] = [|it| it.reply(with_queue()), |it| it.grant("a", 1000)];
+    for _ in 0..2 {
+        let mut script = Script::open(136, SessionSettings::new());
+        let producer = script.producer(to("a").with_if_no_queue(IfNoQueue::Fail));
+        script.send(producer);
+        let sent = steps.map(|step| {
+            step(&mut script);
+            script.sends().len()
+        });
+        assert_eq!(sent, [0, 1]);
+        steps.reverse();
+    }
+}
+
+#[test]
+fn a_commit_waits_to_hear_that_the_queue_was_still_there() {
+    let mut script = Script::open(136, unmetered().with_transactions(Transactions::Local));
+    let settings = to("a").with_if_no_queue(IfNoQueue::Fail).with_mode(SendMode::FireAndForget);
+    let producer = script.producer(settings);
+    script.send(producer);
+    script.written();
+    script.reply(with_queue());
+    script.agree();
+
+    script.pass(Duration::from_millis(10));
+    script.send(producer);
+    let commit = script.call(Commit::new());
+    assert_eq!(script.types(), [PacketType::SESS_BINDINGQUERY, PacketType::SESS_SEND]);
+    script.reply(AddressInfo::new(false));
+    script.agree();
+    assert_eq!(script.replies(), [(commit, Err(Error::RolledBack))]);
+}

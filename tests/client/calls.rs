@@ -146,3 +146,13 @@ fn calls_and_one_way_packets_are_kept_apart() {
     assert_eq!(client.one_way(session, StartSession::new()), Ok(()));
     assert_eq!(client.output().len(), 13);
 }
+
+#[test]
+fn a_query_is_never_in_doubt() {
+    let mut script = Script::open(136, unmetered());
+    script.call(StopSession::new());
+    script.call(QueueQuery::new("q".into()));
+    script.reply(NullResponse::new());
+    script.reply(Exception::new(ExceptionCode::IO_ERROR));
+    assert_eq!(code_of(&script.replies()[1].1), ExceptionCode::IO_ERROR);
+}

@@ -294,3 +294,36 @@ fn a_client_id_waits_until_the_broker_has_said_its_version() {
         );
     }
 }
+
+#[test]
+fn the_handshake_has_a_deadline() {
+    let settings = ClientSettings::new().with_reply_timeout(5 * SECOND);
+    let script = Script::start(136, settings, SessionSettings::new());
+    assert_eq!(script.client.poll_timeout(), Some(script.now + 5 * SECOND));
+}
+
+#[test]
+fn a_session_takes_nothing_before_it_is_created() {
+    let mut script = start(136);
+    script.greet();
+    script.grant("a", 1000);
+    assert_eq!(script.failure(), ConnectionError::Unexpected(PacketType::SESS_PRODUCER_CREDITS));
+}
+
+#[test]
+fn a_brokers_packet_that_is_merely_misplaced_is_ignored() {
+    let mut script = Script::open(136, unmetered());
+    script.feed(ChannelId::CONTROL, Ping::new(5));
+    assert_eq!(script.events(), []);
+}
+
+#[test]
+fn a_seed_decides_the_sessions_name() {
+    let [first, again, other] = [1, 1, 2].map(|seed| {
+        let settings = ClientSettings::new().with_seed(Some(seed));
+        let mut script = Script::start(136, settings, SessionSettings::new());
+        script.greet();
+        request(&mut script).name
+    });
+    assert!(first == again && first != other);
+}

@@ -205,3 +205,85 @@ fn either_end_can_close_a_consumer() {
     );
     assert_eq!(script.client.acknowledge(theirs, MessageId(1), script.now), Err(Error::Closed));
 }
+
+#[test]
+fn a_consumer_that_is_closing_is_closed_to_its_caller() {
+    let mut script = Script::open(136, unmetered());
+    let consumer = script.holder(AckMode::Confirmed, 0);
+    let closes = [(); 2].map(|()| script.client.close_consumer(consumer, script.now));
+    assert_eq!(closes, [Ok(()), Err(Error::Closed)]);
+}
+
+#[test]
+fn consumers_take_turns() {
+    let mut script = Script::open(136, unmetered());
+    let [a, b, c] = [(); 3].map(|()| script.holder(AckMode::Confirmed, 0));
+    [a, a, b, b, c, c].into_iter().for_each(|consumer| script.reply(delivery(consumer, 0)));
+    assert_eq!(script.events(), [a, b, c, a, b, c].map(|it| Event::Message(it, delivery(it, 0))));
+}
+
+#[test]
+fn a_broker_may_fill_the_window_again_and_again() {
+    let mut script =
+        Script::open_with(136, ClientSettings::new().with_max_frame_size(500), unmetered());
+    let consumer = script.consumer(window(10_000));
+    for _ in 0..3 {
+        (0..50).for_each(|id| script.reply(delivery(consumer, id)));
+        assert_eq!(script.events().len(), 50);
+    }
+}
+
+#[test]
+fn a_browser_has_nothing_to_acknowledge() {
+    let mut script = Script::open(136, unmetered());
+    let browser = script.consumer(ConsumerSettings::new().with_browse_only(true));
+    script.reply(delivery(browser, 0));
+    assert_eq!((script.events().len(), script.acknowledge(browser, 0)), (1, Err(Error::NotHeld)));
+}
+
+#[test]
+fn a_large_message_that_has_expired_goes_back_after_its_last_chunk() {
+    let mut script = Script::open(136, unmetered());
+    let (consumer, mut headers) = (script.holder(AckMode::Confirmed, 0), message(true).headers);
+    (headers.expiration, headers.message_id) = (1, MessageId(5));
+    script.reply(DeliverLarge::new(consumer.id(), 6, headers));
+    let expire = Expire::new(consumer.id(), MessageId(5));
+    for (continues, written) in [(true, vec![]), (false, vec![expire.into()])] {
+        script.reply(DeliverChunk::new(Payload(Bytes::from("abc")), continues, consumer.id()));
+        assert_eq!((script.events(), script.written()), (vec![], written));
+    }
+}
+
+#[test]
+fn a_message_that_the_caller_expires_is_no_longer_held() {
+    let mut script = Script::open(136, unmetered());
+    let expire = Expire::new(script.holder(AckMode::Confirmed, 1).id(), MessageId(0));
+    let tries = [(); 2].map(|()| script.client.one_way(script.session, expire.clone()));
+    assert_eq!((tries, script.written()), ([Ok(()), Err(Error::NotHeld)], vec![expire.into()]));
+}
+
+#[test]
+fn a_forced_delivery_waits_for_its_consumer_and_brings_credit_for_a_message() {
+    for open_first in [true, false] {
+        let mut script = Script::open(136, unmetered());
+        let Script { client, session, now, .. } = &mut script;
+        let consumer = client
+            .create_consumer(*session, "q".into(), window(0).with_paused(true), *now)
+            .unwrap();
+        let force = ForceDelivery::new(consumer.id(), 7);
+        open_first.then(|| script.reply(QueueInfo::new(true)));
+        script.client.one_way(script.session, force.clone()).unwrap();
+        (!open_first).then(|| script.reply(QueueInfo::new(true)));
+        assert_eq!(script.written()[1..], [FlowToken::new(consumer.id(), 1).into(), force.into()]);
+    }
+}
+
+#[test]
+fn only_a_merged_acknowledgement_asks_for_a_timeout_at_once() {
+    for (mode, at_once) in [(AckMode::Merged, true), (AckMode::Confirmed, false)] {
+        let mut script = Script::open(136, unmetered());
+        let consumer = script.holder(mode, 1);
+        script.acknowledge(consumer, 0).unwrap();
+        assert_eq!(script.client.poll_timeout() == Some(script.now), at_once);
+    }
+}

@@ -3,15 +3,22 @@
 mod addresses;
 #[allow(dead_code, reason = "the tests against Artemis use the rest")]
 mod application;
+mod bodies;
+mod branches;
 mod calls;
 mod connection;
 mod consuming;
 mod cost;
 mod ledger;
+mod lookups;
+mod memory;
 mod recovery;
 mod reply_timeout;
+mod restoring;
+mod rollbacks;
 mod script;
 mod sending;
 mod simulation;
+mod topology;
 mod transactions;
 mod uploads;

@@ -62,7 +62,7 @@ fn progress_does_not_hide_a_lost_reply_for_ever() {
         script.pass(SECOND);
         script.events().contains(&Event::Failed(ConnectionError::NoReply(30 * SECOND)))
     });
-    assert!(gave_up.is_some_and(|seconds| (59..=90).contains(&seconds)), "{gave_up:?}");
+    assert!(gave_up.is_some_and(|seconds| (85..=90).contains(&seconds)), "{gave_up:?}");
 }
 
 #[test]
@@ -89,4 +89,41 @@ fn small_writes_that_nothing_answers_are_no_progress() {
         script.pass(SECOND);
     }
     assert_eq!(script.failure(), ConnectionError::NoReply(30 * SECOND));
+}
+
+#[test]
+fn a_write_is_progress_if_it_is_large_or_the_socket_took_no_more() {
+    for (size, written, is_progress) in
+        [(20_000, usize::MAX, true), (100, 10, true), (100, 0, false)]
+    {
+        let mut script = Script::open(136, unmetered());
+        let producer = script.producer(to("a"));
+        let message = MessageBuilder::new().bytes(&vec![7; size]).detach();
+        script.client.send(producer, &message, script.now).unwrap();
+        script.pass(20 * SECOND);
+        script.client.handle_written(written.min(script.client.output().len()));
+        script.pass(10 * SECOND);
+        assert_eq!(script.events().is_empty(), is_progress, "{written} of {size}");
+    }
+}
+
+#[test]
+fn the_echo_of_a_ping_is_no_progress() {
+    let mut script = Script::open(136, unmetered());
+    script.call(QueueQuery::new("q".into()));
+    script.pass(20 * SECOND);
+    script.feed(ChannelId::PING, Ping::new(60_000));
+    script.pass(10 * SECOND);
+    assert_eq!(script.failure(), ConnectionError::NoReply(30 * SECOND));
+}
+
+#[test]
+fn a_poll_that_finds_nothing_does_not_use_up_the_interruption_for_a_ping() {
+    let mut script = Script::open(136, unmetered());
+    let consumer = script.holder(AckMode::Confirmed, 0);
+    script.now += 30 * SECOND;
+    script.grant("a", 0);
+    assert_eq!(script.client.poll_event(), None);
+    script.reply(delivery(consumer, 0));
+    assert_eq!([(); 2].map(|()| script.events().len()), [0, 1]);
 }

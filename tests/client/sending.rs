@@ -169,6 +169,7 @@ fn a_message_needs_an_address_that_suits_its_producer() {
     assert_eq!([send(anonymous, Some("b")), send(anonymous, Some("c"))], [None, None]);
     assert_eq!(send(named, Some("b")), Some(Error::WrongAddress));
     assert_eq!(send(anonymous, None), Some(Error::WrongAddress));
+    assert_eq!(send(anonymous, Some("")), Some(Error::WrongAddress));
     let sent = script
         .sends()
         .into_iter()
@@ -235,9 +236,46 @@ fn each_limit_makes_a_producer_busy_until_there_is_room() {
         for _ in 0..room {
             script.send(producer);
         }
-        assert_eq!(script.readiness(producer), Readiness::Busy);
+        (0..2).for_each(|_| assert_eq!(script.client.poll_ready(producer), Ok(Readiness::Busy)));
+        assert_eq!(script.events(), []);
         let first = script.sends()[0].correlation_id;
         script.accept(first);
         assert_eq!(script.readiness(producer), Readiness::Ready);
+        assert_eq!(script.events().iter().filter(|&it| *it == Event::Ready(producer)).count(), 1);
     }
+}
+
+#[test]
+fn a_reply_makes_room_for_one_copy() {
+    let settings = unmetered().with_recovery(Recovery::All).with_resend_cache_limit(2000);
+    let mut script = Script::open(136, settings);
+    let producer = script.producer(to("a"));
+    let fill = |script: &mut Script| {
+        while script.readiness(producer) == Readiness::Ready {
+            script.send(producer);
+        }
+        script.sends()
+    };
+    let first = fill(&mut script)[0].correlation_id;
+    script.accept(first);
+    assert_eq!(fill(&mut script).len(), 1);
+}
+
+#[test]
+fn an_accepted_message_that_would_be_resent_is_still_pending() {
+    let mut script =
+        Script::open(136, unmetered().with_recovery(Recovery::All).with_max_pending(3));
+    let producer = script.producer(to("a").with_mode(SendMode::Pipeline));
+    (0..3).for_each(|_| _ = script.client.send(producer, &message(true), script.now).unwrap());
+    let first = script.sends()[0].correlation_id;
+    script.accept(first);
+    assert_eq!((script.settled().len(), script.readiness(producer)), (1, Readiness::Busy));
+}
+
+#[test]
+fn a_message_that_may_be_resent_asks_for_a_reply_in_every_mode() {
+    let mut script = Script::open(136, unmetered().with_recovery(Recovery::All));
+    let producer = script.producer(to("a").with_mode(SendMode::FireAndForget));
+    script.send(producer);
+    assert!(script.sends()[0].requires_response);
 }

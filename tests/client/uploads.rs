@@ -140,3 +140,41 @@ fn one_timeout_ends_every_upload_that_may_not_wait() {
     );
     assert!(script.client.poll_timeout() > Some(script.now));
 }
+
+#[test]
+fn a_message_that_waited_for_credit_passes_an_upload() {
+    let mut script = Script::open(136, SessionSettings::new());
+    let [uploader, other] = ["a", "b"].map(|address| script.producer(to(address)));
+    script.upload(uploader);
+    script.chunk(uploader, false);
+    script.send(other);
+    script.grant("b", 32_768);
+    assert_eq!(script.sends().len(), 1);
+}
+
+#[test]
+fn closing_fails_an_upload_that_lacks_chunks() {
+    let mut script = Script::open(136, unmetered());
+    let producer = script.producer(to("a"));
+    let id = script.upload(producer);
+    script.client.close_session(script.session, script.now).unwrap();
+    assert_eq!(script.settled(), [(id, Err(Error::Closed))]);
+}
+
+#[test]
+fn closing_lets_a_large_message_finish_as_long_as_its_credit_lasts() {
+    for (credits, outcome) in [(1 << 20, Ok(())), (120_000, Err(Error::Closed))] {
+        let client = ClientSettings::new().with_max_output(1000);
+        let window = CreditSettings::new().with_window(Window::new(2 << 20).unwrap());
+        let mut script =
+            Script::open_with(136, client, SessionSettings::new().with_credits(window));
+        let producer = script.producer(to("a"));
+        script.grant("a", credits);
+        let message = MessageBuilder::new().bytes(&vec![7; 250_000]).detach();
+        let id = script.client.send(producer, &message, script.now).unwrap();
+        script.client.close_session(script.session, script.now).unwrap();
+        assert_eq!(script.settled(), []);
+        while !script.agree().is_empty() {}
+        assert_eq!(script.settled(), [(id, outcome)]);
+    }
+}
