@@ -70,17 +70,26 @@ impl<B: Storage> Connector<B> {
     /// assert_eq!(Connector::tcp("a".into(), "::1", 5672).host_and_port().unwrap(), "[::1]:5672");
     /// ```
     pub fn host_and_port(&self) -> Option<String> {
-        let text = |key, default: &str| match self.parameters.get(key) {
+        let (host, port) = self.tcp_address()?;
+        Some(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+    }
+
+    /// An IPv6 host has no brackets.
+    pub(crate) fn tcp_address(&self) -> Option<(String, u16)> {
+        let port = self.text("port", "61616").parse().ok()?;
+        let host = self.text("host", "localhost").trim_matches(['[', ']']).into();
+        (self.factory_class_name != IN_PROCESS).then_some((host, port))
+    }
+
+    /// Artemis takes a parameter as a string or as a value of its type.
+    pub(crate) fn text(&self, key: &str, default: &str) -> String {
+        match self.parameters.get(key) {
             None => default.into(),
             Some(ParameterValue::String(text)) => text.to_string_lossy(),
             Some(ParameterValue::Int(number)) => number.to_string(),
             Some(ParameterValue::Long(number)) => number.to_string(),
             Some(ParameterValue::Bool(flag)) => flag.to_string(),
-        };
-        let (host, port) = (text("host", "localhost"), text("port", "61616").parse::<u16>().ok()?);
-        let bare_ipv6 = host.contains(':') && !host.starts_with('[');
-        let target = if bare_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-        (self.factory_class_name != IN_PROCESS).then_some(target)
+        }
     }
 }
 

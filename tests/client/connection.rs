@@ -36,7 +36,6 @@ fn the_handshake_carries_the_credentials_and_debug_does_not() {
     script.greet();
     let create = request(&mut script);
     let expected = CreateSession::new(create.name.clone(), CHANNEL, Version::LATEST)
-        .with_xa(true)
         .with_username(Some("ada".into()))
         .with_password(Some("hunter2".into()));
     assert_eq!(create, expected);
@@ -53,7 +52,7 @@ fn the_handshake_carries_the_credentials_and_debug_does_not() {
 #[test]
 fn transactions_set_the_session_flags() {
     for (transactions, flags) in [
-        (Transactions::None, (true, true, true)),
+        (Transactions::None, (false, true, true)),
         (Transactions::Implicit, (true, true, false)),
         (Transactions::Local, (false, false, false)),
         (Transactions::Xa, (true, false, false)),

@@ -147,8 +147,9 @@ fn only_a_message_that_is_held_is_acknowledged() {
     for id in [0, 1, 3, 5] {
         assert_eq!(script.acknowledge(consumer, id), Err(Error::NotHeld));
     }
-    let expected: [Packet; 2] = [
+    let expected: [Packet; 3] = [
         Acknowledge::new(consumer.id(), MessageId(1)).with_requires_response(true).into(),
+        Commit::new().with_correlation_id(Some(CorrelationId(3))).into(),
         IndividualAcknowledge::new(consumer.id(), MessageId(3)).with_requires_response(true).into(),
     ];
     assert_eq!(script.agree(), expected);

@@ -96,8 +96,9 @@ enum Opening<T> {
 /// | The socket has closed, or any call has failed | [`close`](Self::close) |
 ///
 /// It refuses XA transactions and the packets between brokers with an exception, and never reattaches
-/// a session. It does take a session that is marked XA and commits its sends at once, as those of
-/// [`Client`](crate::channel::client::Client) are. A branch there can only be rolled back.
+/// a session. It does take a session that is marked XA and commits its sends at once, as one with
+/// [implicit transactions](crate::channel::client::Transactions::Implicit) is. A branch there can
+/// only be rolled back.
 pub struct Connection<T> {
     settings: ConnectionSettings,
     framer: Framer,

@@ -129,7 +129,7 @@ impl Control {
             .with_username(credentials.map(|it| it.username.as_str().into()))
             .with_password(credentials.map(|it| it.password.expose().as_str().into()))
             .with_client_id(link.settings.client_id.as_deref().map(Into::into))
-            .with_xa(kind != Transactions::Local)
+            .with_xa(matches!(kind, Transactions::Implicit | Transactions::Xa))
             .with_auto_commit_sends(matches!(kind, Transactions::None | Transactions::Implicit))
             .with_auto_commit_acks(kind == Transactions::None);
         let version = self.versions.version().filter(|_| create.client_id.is_some());

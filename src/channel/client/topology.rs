@@ -1,16 +1,9 @@
 //! The nodes of the broker's cluster, and which of them a connection has reached.
 
 use core::{fmt, net::IpAddr};
-use std::{
-    collections::BTreeMap,
-    string::{String, ToString},
-    vec::Vec,
-};
+use std::{collections::BTreeMap, string::String, vec::Vec};
 
-use crate::{
-    packet::NodeInfo,
-    types::{Connector, ParameterValue},
-};
+use crate::{packet::NodeInfo, types::Connector};
 
 /// Counting those that have left. News of any more is ignored.
 const MAX_NODES: usize = 1024;
@@ -37,17 +30,9 @@ impl Endpoint {
 
     /// `None` unless it is a TCP connector.
     pub(super) fn of(connector: &Connector<&[u8]>) -> Option<Self> {
-        let text = |key, default: &str| match connector.parameters.get(key) {
-            None => default.into(),
-            Some(ParameterValue::String(text)) => text.to_string_lossy(),
-            Some(ParameterValue::Bool(flag)) => flag.to_string(),
-            Some(ParameterValue::Int(number)) => number.to_string(),
-            Some(ParameterValue::Long(number)) => number.to_string(),
-        };
-        let in_process = connector.factory_class_name.to_string_lossy().contains("InVM");
-        let port = text("port", "61616").parse().ok().filter(|_| !in_process)?;
-        let tls = text("sslEnabled", "false").eq_ignore_ascii_case("true");
-        Some(Self::new(text("host", "localhost").trim_matches(['[', ']']), port, tls))
+        let (host, port) = connector.tcp_address()?;
+        let tls = connector.text("sslEnabled", "false").eq_ignore_ascii_case("true");
+        Some(Self::new(host, port, tls))
     }
 
     fn is_same_place(&self, other: &Self) -> bool {

@@ -143,13 +143,12 @@ impl Application {
         self.office.messages.len()
     }
 
-    /// Allows what `queue` was sent among the last `count` messages to vanish.
-    pub fn excuse_latest(&mut self, queue: &str, count: usize) {
-        for (number, (worker, _)) in self.office.messages.iter().enumerate().rev().take(count) {
-            if self.workers[*worker].role.queue == queue {
-                self.office.ledger.excuse(number as u64);
-            }
-        }
+    /// The numbers of those among the last `count` messages that went to `queue`.
+    pub fn latest(&self, queue: &str, count: usize) -> impl Iterator<Item = u64> {
+        let latest = self.office.messages.iter().enumerate().rev().take(count);
+        let latest =
+            latest.filter(move |(_, (worker, _))| self.workers[*worker].role.queue == queue);
+        latest.map(|(number, _)| number as u64)
     }
 
     pub fn open_requests(&self) -> HashSet<RequestId> {

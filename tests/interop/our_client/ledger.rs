@@ -30,6 +30,8 @@ struct Run<'a> {
     relay: Relay,
     socket: Socket,
     application: Application,
+    /// The messages that the broker may have lost by a known fault of its own.
+    at_risk: Vec<u64>,
 }
 
 impl<'a> Run<'a> {
@@ -40,7 +42,8 @@ impl<'a> Run<'a> {
         let queues = roles.iter().map(|it| (it.queue.clone(), it.session.transactions)).collect();
         let dice = Dice::new(setting("LEDGER_SEED", 1) as u64);
         let application = Application::new(client, roles, dice, Instant::now());
-        Self { broker, queues, socket: Socket::connect(relay.port()), relay, application }
+        let socket = Socket::connect(relay.port());
+        Self { broker, queues, socket, relay, application, at_risk: Vec::new() }
     }
 
     /// Works until `is_done`, and reconnects without a pause. Panics if nothing happens for long.
@@ -98,7 +101,7 @@ impl<'a> Run<'a> {
         if broker.release == Release::Middle {
             // It stores a paged message's id before the message (ARTEMIS-5379). Killed in between,
             // it takes the second copy for a duplicate, and no client can tell.
-            self.application.excuse_latest(PAGING_QUEUE, 300);
+            self.at_risk.extend(self.application.latest(PAGING_QUEUE, 300));
         }
         eprintln!("{:?} was killed before message {sent}", broker.release);
     }
@@ -108,7 +111,7 @@ impl<'a> Run<'a> {
         self.application.office.winding_down = true;
         self.work(|run| run.application.unfinished().is_none());
         let (owed, cuts) = (self.application.unfinished(), self.relay.cuts());
-        let Self { broker, queues, relay, mut application, .. } = self;
+        let Self { broker, queues, relay, mut application, at_risk, .. } = self;
         drop(relay);
         // Artemis can strand a message whose acknowledgement joins a transaction during a cut. It
         // must then be there after a restart.
@@ -129,12 +132,13 @@ impl<'a> Run<'a> {
         };
         let left = queues.iter().flat_map(|queue| rounds(queue).flatten());
         let left: Vec<_> = left.filter_map(|(id, body)| ledger.deliver(id, &body)).collect();
-        let tally = ledger.close(left);
+        let mut tally = ledger.close(left);
         let resumed = application.resumptions;
         eprintln!(
             "{:?} {queues:?}: {cuts} cuts, {resumed} sessions resumed, {stranded:?} stranded, {tally}",
             broker.release
         );
+        tally.lost.retain(|number| !at_risk.contains(number));
         assert!(tally.is_clean() && tally.done > 0, "{}", ledger.report(&tally));
         tally
     }

@@ -11,7 +11,7 @@ use std::{collections::VecDeque, vec::Vec};
 
 use crate::{
     channel::client::{
-        AckMode, Error, Event, Reply, RequestId, requests::Purpose, session::Context,
+        AckMode, Error, Event, Reply, RequestId, Transactions, requests::Purpose, session::Context,
     },
     packet::{Acknowledge, IndividualAcknowledge},
     types::{ConsumerId, MessageId},
@@ -121,6 +121,11 @@ impl Acknowledgements {
         let id = id.filter(|_| self.reports_outcomes());
         // These go first, since the other may reach past them.
         for (count, &message) in (1..).zip(&singles) {
+            if cx.transaction.kind() == Transactions::None {
+                // Even here, it would join a transaction that the close of the session has rolled
+                // back. A commit puts a new one in its place.
+                cx.requests.commit(cx.link, Purpose::Optional);
+            }
             let asks = id.is_some() && through.is_none() && count == singles.len();
             let packet =
                 IndividualAcknowledge::new(self.consumer, message).with_requires_response(asks);
