@@ -142,7 +142,7 @@ fn the_old_connection_is_waited_for_no_longer_than_its_ttl_and_a_reply() {
         let resumed = (0..100).position(|_| {
             script.reply(reply.clone());
             script.pass(SECOND);
-            script.events().contains(&Event::Resumed(script.session))
+            script.events().contains(&Event::Resumed { session: script.session })
         });
         assert_eq!(resumed, Some(90));
     }
@@ -197,7 +197,10 @@ fn a_producer_made_without_a_connection_is_announced_and_ready_on_the_next() {
     script.cut("node");
     script.agree();
     assert_eq!(script.types(), [Type::SESS_START, Type::CREATE_PRODUCER]);
-    assert_eq!(script.events(), [Event::Resumed(script.session), Event::Ready(producer)]);
+    assert_eq!(
+        script.events(),
+        [Event::Resumed { session: script.session }, Event::Ready(producer)]
+    );
 }
 
 #[test]
