@@ -41,6 +41,9 @@ impl Version {
     pub(crate) const LONG_PAGE_NUMBERS: Self = Self(133);
     /// Producers are announced, and sends name theirs.
     pub(crate) const PRODUCER_IDS: Self = Self(134);
+    /// A broker says which routing types an address has.
+    #[cfg(feature = "std")]
+    pub(crate) const ADDRESS_ROUTING_TYPES: Self = Self(135);
 }
 
 impl fmt::Display for Version {

@@ -10,11 +10,6 @@ use crate::{
 };
 
 const SEPARATOR: &[u8] = b":\0:\0";
-/// From this version on, a broker says which routing types an address has.
-const SAYS_ROUTING_TYPES: Version = match crate::PacketType::SESS_BINDINGQUERY_RESP_V5.role() {
-    Some(crate::packet::Role { since: Some(version), .. }) => version,
-    _ => Version::LATEST,
-};
 
 /// What takes an address's messages.
 #[derive(Clone)]
@@ -105,7 +100,7 @@ impl Lookup {
     }
 
     fn judge_address(&mut self, version: Version) -> Step {
-        let (info, knows_types) = (&self.info, version >= SAYS_ROUTING_TYPES);
+        let (info, knows_types) = (&self.info, version >= Version::ADDRESS_ROUTING_TYPES);
         let only_topic = info.supports_multicast && !info.supports_anycast;
         let only_queues = info.supports_anycast && !info.supports_multicast;
         let has_queues = !info.queue_names.is_empty();
