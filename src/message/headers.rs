@@ -133,7 +133,8 @@ with_storage!(Headers, |this, store| Headers {
 });
 
 impl<'a> ParseRest<'a> for Headers<&'a [u8]> {
-    #[inline]
+    // Out of line, the fields would come back through memory, and be slow to read from there.
+    #[inline(always)]
     fn parse_rest(bytes: &'a [u8], _: Version) -> Result<Self, Fault> {
         let mut reader = Reader { rest: bytes };
         Ok(Self {
@@ -158,12 +159,15 @@ impl<B: Storage> WriteRest for Headers<B> {
         self.message_id.write(sink);
         self.address.write(sink);
         self.user_id.write(sink);
-        self.message_type.write(sink);
+        // In one piece, since each write checks the buffer's room.
+        let mut fixed = [0; 19];
+        fixed[0] = self.message_type.0 as u8;
         // Inside a message, true is 1 rather than FF.
-        u8::from(self.durable).write(sink);
-        self.expiration.write(sink);
-        self.timestamp.write(sink);
-        self.priority.write(sink);
+        fixed[1] = self.durable.into();
+        fixed[2..10].copy_from_slice(&self.expiration.to_be_bytes());
+        fixed[10..18].copy_from_slice(&self.timestamp.to_be_bytes());
+        fixed[18] = self.priority as u8;
+        sink.put_array(fixed);
         self.properties.write(sink);
     }
 }

@@ -54,7 +54,7 @@ use crate::{
     frame::HEADER_SIZE,
     storage::with_storage,
     types::Payload,
-    wire::{Fault, ParseRest, Reader, Sink, WriteRest, bad_length, measure, rarely, write_length},
+    wire::{Fault, ParseRest, Reader, Sink, WriteRest, measure, rarely, write_length},
 };
 
 /// Before this version, an extra i32 follows the body.
@@ -106,7 +106,7 @@ fn gap_after_body(version: Version) -> usize {
 }
 
 impl<'a> ParseRest<'a> for Message<&'a [u8]> {
-    #[inline]
+    #[inline(always)]
     fn parse_rest(bytes: &'a [u8], version: Version) -> Result<Self, Fault> {
         let mut reader = Reader { rest: bytes };
         let end_of_body: i32 = reader.field("end_of_body")?;
@@ -116,8 +116,11 @@ impl<'a> ParseRest<'a> for Message<&'a [u8]> {
         let Some((body, after_body)) = reader.rest.split_at_checked(body_size) else {
             rarely();
             let too_small = end_of_body < (HEADER_SIZE + gap) as i32;
-            let problem =
-                if too_small { Problem::BadLength(end_of_body) } else { bad_length(end_of_body) };
+            let problem = if too_small {
+                Problem::BadLength(end_of_body)
+            } else {
+                Problem::PastEnd(end_of_body)
+            };
             return Err(Fault::new(bytes, problem).in_field("end_of_body"));
         };
         reader.rest = after_body;

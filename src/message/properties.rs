@@ -1,4 +1,4 @@
-use core::{fmt, iter};
+use core::fmt;
 
 use bytes::Bytes;
 
@@ -55,6 +55,41 @@ pub(super) fn read_entry<'a>(reader: &mut Reader<'a>) -> Result<Entry<'a>, Fault
     Ok((key, value))
 }
 
+/// A walk through a block. It notices only that an entry is malformed, and finds out how afterwards.
+struct Entries<'a, F> {
+    all: Properties<&'a [u8]>,
+    rest: &'a [u8],
+    left: usize,
+    wanted: F,
+}
+
+impl<'a, F: Fn(SimpleString<&[u8]>) -> bool> Iterator for Entries<'a, F> {
+    type Item = Result<Entry<'a>, ContentError>;
+
+    // Out of line, each entry would come back through memory.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            self.left = self.left.checked_sub(1)?;
+            let Ok((value, key)) = SimpleString::parse(self.rest) else { break };
+            if (self.wanted)(key) {
+                let Ok((rest, value)) = <Value>::parse(value) else { break };
+                self.rest = rest;
+                return Some(Ok((key, value)));
+            }
+            let Ok((rest, _)) = <Value>::parse(value) else { break };
+            self.rest = rest;
+        }
+        self.left = 0;
+        Some(Err(first_error(self.all)))
+    }
+}
+
+#[cold]
+fn first_error(malformed: Properties<&[u8]>) -> ContentError {
+    malformed.for_each(|_, _| {}).expect_err("the same parsers have just failed on it")
+}
+
 impl<B: Storage> Properties<B> {
     /// The value of `key`, found without allocating. If the key repeats the last one wins, as in Java.
     ///
@@ -63,13 +98,10 @@ impl<B: Storage> Properties<B> {
     #[inline]
     pub fn get(&self, key: impl Text) -> Result<Option<Value<'_>>, ContentError> {
         let mut found = None;
-        self.for_each(|(candidate, _), entry| {
-            if key.equals_utf16le(candidate.as_bytes()) {
-                found = Some(entry);
-            }
-        })?;
-        let entry = found.map(|rest| read_entry(&mut Reader { rest }));
-        Ok(entry.and_then(Result::ok).map(|(_, value)| value))
+        for entry in self.select(|candidate| key.equals_utf16le(candidate.as_bytes())) {
+            found = Some(entry?.1);
+        }
+        Ok(found)
     }
 
     /// The keys and values, in wire order. A malformed one is an error, and the last item.
@@ -77,17 +109,18 @@ impl<B: Storage> Properties<B> {
     pub fn iter(
         &self,
     ) -> impl Iterator<Item = Result<(SimpleString<&[u8]>, Value<'_>), ContentError>> {
-        let mut reader = Reader { rest: self.0.as_ref() };
-        let mut left = reader.read().map(|Count(count)| count);
-        iter::from_fn(move || {
-            let entry = match left {
-                Ok(0) => return None,
-                Ok(_) => read_entry(&mut reader),
-                Err(fault) => Err(fault),
-            };
-            left = if entry.is_ok() { left.map(|count| count - 1) } else { Ok(0) };
-            Some(entry.map_err(|fault| self.locate(fault)))
-        })
+        self.select(|_| true)
+    }
+
+    /// As [`iter`](Self::iter), for the keys that are `wanted`. The others' values are only checked.
+    #[inline]
+    pub(crate) fn select(
+        &self,
+        wanted: impl Fn(SimpleString<&[u8]>) -> bool,
+    ) -> impl Iterator<Item = Result<Entry<'_>, ContentError>> {
+        // A count that is malformed reads as one entry that is.
+        let (rest, Count(left)) = Count::parse(self.0.as_ref()).unwrap_or((&[], Count(1)));
+        Entries { all: self.borrowed(), rest, left, wanted }
     }
 
     /// A copy to change.

@@ -7,7 +7,7 @@ use super::{JavaString, Secret, list::RawList};
 use crate::{
     Problem, Storage, Version,
     storage::with_storage,
-    wire::{Parse, Parsed, Parser, Sink, Write, bad_length, fail, items, parse_as, write_length},
+    wire::{Parse, Parsed, Parser, Sink, Write, fail, items, parse_as, write_length},
 };
 
 const VERSION: i16 = 1;
@@ -165,7 +165,7 @@ impl<'a> Parse<'a> for Handshake<&'a [u8]> {
     fn parse(input: &'a [u8]) -> Parsed<'a, Self> {
         let (at_count, size) = i32::parse(input)?;
         if size as usize > input.len() {
-            return fail(input, bad_length(size));
+            return fail(input, Problem::PastEnd(size));
         }
         let (rest, count) = u16::parse(at_count)?;
         if count > MAX_ENTRIES {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     InvalidText, Problem, Storage,
     storage::with_storage,
-    wire::{Nullable, Parse, Parsed, Sink, Write, bad_length, consumed, fail, write_length},
+    wire::{Nullable, Parse, Parsed, Sink, Write, consumed, fail, write_length},
 };
 
 /// From this many code units, text takes the UTF form.
@@ -226,11 +226,11 @@ impl<'a> Parse<'a> for JavaString<&'a [u8]> {
         let (rest, _) = match usize::try_from(count).map(Form::for_units) {
             Ok(Form::BigEndian) => match rest.split_at_checked(2 * count as usize) {
                 Some((text, rest)) => (rest, text),
-                None => return fail(input, bad_length(count)),
+                None => return fail(input, Problem::PastEnd(count)),
             },
             Ok(Form::Utf) => utf(rest)?,
             Ok(Form::LittleEndian) => <&[u8]>::parse(rest)?,
-            Err(_) => return fail(input, bad_length(count)),
+            Err(_) => return fail(input, Problem::PastEnd(count)),
         };
         Ok((rest, Self(consumed(input, rest))))
     }

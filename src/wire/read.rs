@@ -42,13 +42,23 @@ impl Fault {
             packet_type,
             field: self.field.unwrap_or("payload"),
             offset: self.offset_in(frame),
-            problem: self.problem,
+            problem: self.problem(),
         }
     }
 
     #[inline]
     pub fn in_content(self, part: &'static str, bytes: &[u8]) -> ContentError {
-        ContentError { part, offset: self.offset_in(bytes), problem: self.problem }
+        ContentError { part, offset: self.offset_in(bytes), problem: self.problem() }
+    }
+
+    /// Parsers leave a length's sign for later. With a choice of problems on their way out, the
+    /// compiler makes their callers test each result twice.
+    #[inline]
+    fn problem(self) -> Problem {
+        match self.problem {
+            Problem::PastEnd(length) if length.is_negative() => Problem::BadLength(length),
+            other => other,
+        }
     }
 
     #[inline]
@@ -146,15 +156,9 @@ impl<'a> Parse<'a> for &'a [u8] {
         // A negative length extends to more than any slice holds, so one check serves both.
         match rest.split_at_checked(length as usize) {
             Some((bytes, rest)) => Ok((rest, bytes)),
-            None => fail(input, bad_length(length)),
+            None => fail(input, Problem::PastEnd(length)),
         }
     }
-}
-
-/// Why `length` doesn't fit the bytes that remain.
-#[inline]
-pub fn bad_length(length: i32) -> Problem {
-    if length.is_negative() { Problem::BadLength(length) } else { Problem::PastEnd(length) }
 }
 
 /// A count of items that take at least a byte each.
@@ -162,7 +166,7 @@ pub fn bad_length(length: i32) -> Problem {
 pub fn count(input: &[u8]) -> Parsed<'_, usize> {
     match i32::parse(input)? {
         (rest, count) if count as usize <= rest.len() => Ok((rest, count as usize)),
-        (_, count) => fail(input, bad_length(count)),
+        (_, count) => fail(input, Problem::PastEnd(count)),
     }
 }
 
