@@ -7,7 +7,7 @@ use artemis_core_codec::{
     channel::client::*,
     message::Message,
     packet::*,
-    types::{CorrelationId, MessageId},
+    types::{ConsumerId, MessageId},
 };
 
 use crate::{CHANNEL, Suite, VERSION, ascii, messages::sample_message};
@@ -18,6 +18,9 @@ const BATCH: usize = 32;
 pub fn add(suite: &mut Suite) {
     suite.add("client_send", BATCH, || send(SessionSettings::new(), 1));
     suite.add("client_receive", BATCH, receive);
+    suite.add("floor_client_send", 1, || bare_send(false));
+    suite.add("floor_client_send_checked", 1, || bare_send(true));
+    suite.add("floor_client_receive", BATCH, bare_receive);
     let recovering = || SessionSettings::new().with_recovery(Recovery::All);
     suite.add("scaling_client_send_recovering", BATCH, || send(recovering(), 1));
     for sessions in [100, 10_000] {
@@ -28,7 +31,28 @@ pub fn add(suite: &mut Suite) {
 
 struct Stub {
     client: Client,
+    framer: Framer,
     replies: Vec<u8>,
+    acceptance: Acceptance,
+}
+
+/// The reply to a send. As on Java's side, it is encoded once and given each send's id.
+struct Acceptance([u8; 21]);
+
+impl Acceptance {
+    fn new() -> Self {
+        let mut frame = [0; 21];
+        NullResponse::new().encode(CHANNEL, VERSION, &mut &mut frame[..]).unwrap();
+        Self(frame)
+    }
+
+    #[inline]
+    fn append(&self, send: &[u8], out: &mut Vec<u8>) {
+        let (mut reply, trailer) = (self.0, send.last_chunk::<12>().unwrap());
+        reply[5..13].copy_from_slice(&send[5..13]);
+        reply[13..].copy_from_slice(&trailer[..8]);
+        out.extend_from_slice(&reply);
+    }
 }
 
 impl Stub {
@@ -37,7 +61,12 @@ impl Stub {
         let mut client = Client::new(ClientSettings::new().with_ttl(None), now);
         let sessions = (0..count).map(|_| client.open_session(settings.clone(), now).unwrap());
         let sessions = sessions.collect();
-        let mut stub = Self { client, replies: Vec::new() };
+        let mut stub = Self {
+            client,
+            framer: Framer::new(),
+            replies: Vec::new(),
+            acceptance: Acceptance::new(),
+        };
         stub.answer(now);
         while stub.client.poll_event().is_some() {}
         (stub, sessions)
@@ -47,18 +76,11 @@ impl Stub {
     #[inline]
     fn answer(&mut self, now: Instant) {
         while !self.client.output().is_empty() {
-            let (mut framer, mut output) = (Framer::new(), black_box(self.client.output()));
-            while let Some(frame) = framer.split(&mut output).unwrap() {
+            let mut output = black_box(self.client.output());
+            while let Some(frame) = self.framer.split(&mut output).unwrap() {
                 let (channel, out) = (frame.channel(), &mut self.replies);
                 match frame.packet_type() {
-                    PacketType::SESS_SEND => {
-                        let (_, trailer) = frame.as_bytes().split_last_chunk::<12>().unwrap();
-                        let id = CorrelationId(i64::from_be_bytes(*trailer.first_chunk().unwrap()));
-                        NullResponse::new()
-                            .with_correlation_id(Some(id))
-                            .encode(channel, VERSION, out)
-                            .unwrap();
-                    }
+                    PacketType::SESS_SEND => self.acceptance.append(frame.as_bytes(), out),
                     PacketType::SESS_ACKNOWLEDGE | PacketType::SESS_FLOWTOKEN => {}
                     _ => answer_rare(frame.decode(VERSION).unwrap().detach(), channel, out),
                 }
@@ -111,6 +133,16 @@ fn send(settings: SessionSettings, sessions: usize) -> impl FnMut() {
     }
 }
 
+/// A batch of frames.
+fn deliveries(consumer: ConsumerId) -> Vec<u8> {
+    let (mut delivery, mut frames) = (Deliver::new(sample_message(), consumer), Vec::new());
+    for id in 0..BATCH {
+        delivery.message.headers.message_id = MessageId(id as i64);
+        delivery.encode(CHANNEL, VERSION, &mut frames).unwrap();
+    }
+    frames
+}
+
 fn receive() -> impl FnMut() {
     let (mut stub, sessions) = Stub::open(SessionSettings::new(), 1);
     let settings = ConsumerSettings::new().with_ack_mode(AckMode::FireAndForget);
@@ -118,11 +150,7 @@ fn receive() -> impl FnMut() {
     let consumer =
         stub.client.create_consumer(sessions[0], queue, settings, Instant::now()).unwrap();
     stub.answer(Instant::now());
-    let (mut delivery, mut input) = (Deliver::new(sample_message(), consumer.id()), Vec::new());
-    for id in 0..BATCH {
-        delivery.message.headers.message_id = MessageId(id as i64);
-        delivery.encode(CHANNEL, VERSION, &mut input).unwrap();
-    }
+    let input = deliveries(consumer.id());
     move || {
         let (now, mut taken) = (Instant::now(), 0);
         stub.client.handle_input(black_box(&input), now);
@@ -136,5 +164,45 @@ fn receive() -> impl FnMut() {
         stub.answer(now);
         stub.client.handle_timeout(now);
         assert_eq!(taken, BATCH);
+    }
+}
+
+/// The floor for `client_send`: its encoding and decoding, with no client. A client also has to
+/// look through the properties, which is `checked`.
+fn bare_send(checked: bool) -> impl FnMut() {
+    let (message, acceptance) = (sample_message(), Acceptance::new());
+    let (mut output, mut input, mut framer) = (Vec::new(), Vec::new(), Framer::new());
+    move || {
+        let (message, version) = (black_box(&message).borrowed(), black_box(VERSION));
+        if checked {
+            black_box(message.headers.routing_type().unwrap());
+        }
+        output.clear();
+        SendMessage::new(message).encode(CHANNEL, version, &mut output).unwrap();
+        input.clear();
+        acceptance.append(black_box(&output), &mut input);
+        let reply = framer.split(&mut black_box(&input[..])).unwrap().unwrap();
+        black_box(reply.decode_as::<NullResponse<_>>(version).unwrap().correlation_id);
+    }
+}
+
+/// The floor for `client_receive`, with no client, and a copy that is not the caller's to keep.
+fn bare_receive() -> impl FnMut() {
+    let input = deliveries(ConsumerId(0));
+    let (mut output, mut copy, mut framer) = (Vec::new(), Vec::new(), Framer::new());
+    move || {
+        let (mut unread, version) = (black_box(&input[..]), black_box(VERSION));
+        output.clear();
+        while let Some(frame) = framer.split(&mut unread).unwrap() {
+            copy.clear();
+            copy.extend_from_slice(frame.as_bytes());
+            black_box(&copy);
+            let delivery: Deliver<_> = frame.decode_as(version).unwrap();
+            let headers = delivery.message.headers;
+            black_box(headers.properties.get("property5").unwrap().unwrap());
+            let acknowledgement = Acknowledge::new(delivery.consumer_id, headers.message_id);
+            acknowledgement.encode(CHANNEL, version, &mut output).unwrap();
+        }
+        black_box(&output);
     }
 }
