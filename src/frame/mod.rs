@@ -100,7 +100,9 @@ impl Frame<Bytes> {
             if bytes.is_empty() {
                 Bytes::new()
             } else if frame.start <= part.start && part.end <= frame.end {
-                self.0.slice_ref(bytes)
+                // `slice_ref` would check all this again, out of line.
+                let start = part.start.addr() - frame.start.addr();
+                self.0.slice(start..start + bytes.len())
             } else {
                 Bytes::copy_from_slice(bytes)
             }

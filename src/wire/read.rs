@@ -208,7 +208,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a field from everything but the last `trailer` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn field_before<T: ParseRest<'a>>(
         &mut self,
         name: &'static str,

@@ -35,6 +35,65 @@ fn a_send_and_its_reply_allocate_nothing() {
 }
 
 #[test]
+fn a_delivery_and_its_acknowledgement_allocate_nothing() {
+    let mut script = Script::open(136, SessionSettings::new());
+    let consumer = script.consumer(ConsumerSettings::new().with_ack_mode(AckMode::FireAndForget));
+    let frames: Vec<_> = (0..20).map(|id| script.encode(CHANNEL, delivery(consumer, id))).collect();
+    let (input, now, mut taken) = (frames.concat(), script.now, 0);
+    let mut run = || {
+        let client = &mut script.client;
+        for _ in 0..500 {
+            client.handle_input(&input, now);
+            while let Some(Event::Message(_, it)) = client.poll_event() {
+                client.acknowledge(consumer, it.message.headers.message_id, now).unwrap();
+                taken += 1;
+            }
+            client.handle_written(client.output().len());
+        }
+    };
+    run();
+    assert_eq!(measure(run).count_total, 0);
+    assert_eq!(taken, 20_000);
+}
+
+#[test]
+fn a_kept_message_stays_as_it_came_and_holds_only_its_own_memory() {
+    let mut script = Script::open(136, SessionSettings::new());
+    let consumer = script.consumer(ConsumerSettings::new());
+    let mut pass = |id: i64, size: usize| {
+        let mut sent = delivery(consumer, id);
+        sent.message.body.0 = vec![id as u8; size].into();
+        script.reply(sent);
+        script.written();
+        let Some(Event::Message(_, it)) = script.events().pop() else { panic!("no message") };
+        it.message.body.0
+    };
+    let mut kept = Vec::with_capacity(200);
+    let held = measure(|| {
+        for id in 0..200 {
+            pass(255, if id % 2 == 0 { 50_000 } else { 100 });
+            kept.push(pass(id, 100));
+        }
+        pass(255, 4 << 20);
+    });
+    assert!(kept.iter().enumerate().all(|(id, body)| body[..] == [id as u8; 100]));
+    assert!(held.bytes_current < 200 * 1000, "{} bytes are held", held.bytes_current);
+}
+
+#[test]
+fn a_client_keeps_little_of_the_messages_that_were_dropped() {
+    let mut script = Script::open(136, SessionSettings::new());
+    let consumer = script.consumer(ConsumerSettings::new().with_window(16 << 20));
+    let mut large = delivery(consumer, 0);
+    large.message.body.0 = vec![7; 100_000].into();
+    let held = measure(|| {
+        (0..100).for_each(|_| script.reply(large.clone()));
+        assert_eq!(script.events().len(), 100);
+    });
+    assert!(held.bytes_current < 2 << 20, "{} bytes are held", held.bytes_current);
+}
+
+#[test]
 fn idle_producers_keep_nothing_of_their_messages() {
     const PRODUCERS: i64 = 1000;
     for size in [100_000, 100 << 10] {

@@ -48,13 +48,37 @@ impl Connection {
     ) -> Result<(), ConnectionError> {
         self.keepalive.handle_activity(link.now);
         // Whole frames are read where they lie, unless part of one is left from last time.
-        let mut kept = mem::take(&mut self.partial_frame);
-        let was_kept = !kept.is_empty();
-        if was_kept {
+        let echoed;
+        if self.partial_frame.is_empty() {
+            let mut unread = bytes;
+            echoed = self.handle_frames(link, sessions, topology, &mut unread)?;
+            if !unread.is_empty() {
+                self.partial_frame.extend_from_slice(unread);
+            }
+        } else {
+            let mut kept = mem::take(&mut self.partial_frame);
             kept.extend_from_slice(bytes);
+            let mut unread = &kept[..];
+            echoed = self.handle_frames(link, sessions, topology, &mut unread)?;
+            if !unread.is_empty() || kept.len() <= MAX_IDLE_BUFFER {
+                kept.advance(kept.len() - unread.len());
+                self.partial_frame = kept;
+            }
         }
-        let (mut unread, mut echoed) = (if was_kept { &kept[..] } else { bytes }, 0);
-        while let Some(frame) = self.framer.split(&mut unread)? {
+        self.progress.handle_time(link.now, bytes.len() > echoed);
+        Ok(())
+    }
+
+    /// Takes the whole frames off `unread`, and says how many of their bytes were echoes of pings.
+    fn handle_frames(
+        &mut self,
+        link: &mut Link,
+        sessions: &mut Sessions,
+        topology: &mut ClusterTopology,
+        unread: &mut &[u8],
+    ) -> Result<usize, ConnectionError> {
+        let mut echoed = 0;
+        while let Some(frame) = self.framer.split(unread)? {
             match frame.channel() {
                 ChannelId::PING if frame.packet_type() == PacketType::PING => {
                     self.progress.handle_echo();
@@ -64,21 +88,19 @@ impl Connection {
                     self.control.handle_frame(link, sessions, topology, frame)?
                 }
                 channel => {
-                    let handled = sessions
-                        .with(link, channel, |it, link| inbound::handle_frame(it, link, frame));
-                    handled.transpose()?;
+                    let was_open = sessions.with(link, channel, |it, link| {
+                        let was_open = it.is_open();
+                        inbound::handle_frame(it, link, frame).map(|()| was_open)
+                    });
+                    // The control channel waits only for sessions that are not.
+                    if was_open.transpose()? == Some(true) {
+                        continue;
+                    }
                 }
             }
             self.control.advance(link, sessions, topology)?;
         }
-        self.progress.handle_time(link.now, bytes.len() > echoed);
-        match (was_kept, unread.len()) {
-            (_, 0) if kept.len() > MAX_IDLE_BUFFER => kept = BytesMut::new(),
-            (true, left) => kept.advance(kept.len() - left),
-            (false, left) => kept.extend_from_slice(&bytes[bytes.len() - left..]),
-        }
-        self.partial_frame = kept;
-        Ok(())
+        Ok(echoed)
     }
 
     #[inline]

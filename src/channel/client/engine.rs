@@ -60,26 +60,43 @@ impl Engine {
     #[inline]
     pub(super) fn handle_written(&mut self, count: usize) {
         // A failure may have emptied the output while the write was under way.
-        self.link.output.advance(count.min(self.link.output.len()));
+        if count >= self.link.output.len() {
+            self.link.output.clear();
+        } else {
+            self.link.output.advance(count);
+        }
         if let Phase::Connected(connection) = &mut self.phase {
             connection.progress.handle_written(count, self.link.output.len());
         }
         if let Some(ready) = self.sessions.poll_ready(&mut self.link) {
-            self.link.emit(ready);
+            self.link.emit(Event::Ready(ready));
         }
     }
 
     #[inline]
     pub(super) fn poll_event(&mut self) -> Option<Event> {
         let Self { link, sessions, .. } = self;
-        if let Some(event) = link.events.pop_front().or_else(|| sessions.poll_ready(link)) {
-            return Some(event);
+        if link.events.is_empty() {
+            if let Some(ready) = sessions.poll_ready(link) {
+                return Some(Event::Ready(ready));
+            }
+            if sessions.has_news() {
+                return self.poll_news();
+            }
         }
+        link.events.pop()
+    }
+
+    fn poll_news(&mut self) -> Option<Event> {
+        let Self { link, sessions, .. } = self;
         let ping_is_due = matches!(&self.phase, Phase::Connected(it) if it.ping_is_due(link));
-        if sessions.has_news() && !mem::replace(&mut self.yielded, ping_is_due) && ping_is_due {
+        if !mem::replace(&mut self.yielded, ping_is_due) && ping_is_due {
             return None;
         }
-        sessions.poll_news(link).or_else(|| link.events.pop_front())
+        match sessions.poll_news(link) {
+            Some((consumer, news)) => Some(news.into_event(consumer, link)),
+            None => link.events.pop(),
+        }
     }
 
     #[inline]

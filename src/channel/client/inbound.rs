@@ -1,6 +1,12 @@
 //! Routes a session's frames to its parts, through the crate's own dispatcher.
 
-use super::{ConnectionError, Error, link::Link, reply::Answer, session::SessionState};
+use super::{
+    ConnectionError, Error,
+    consuming::{Kind, Label},
+    link::Link,
+    reply::Answer,
+    session::SessionState,
+};
 use crate::{
     ChannelId, Frame, PacketType,
     dispatch::{self, CreditHandler, SessionHandler},
@@ -27,11 +33,11 @@ pub(super) fn handle_frame(
     else {
         return Ok(());
     };
-    let answer = match reply.packet_type() {
-        // One comes for every send, so it skips the enum of all packets.
-        PacketType::NULL_RESPONSE => Answer::done(&reply.decode_as(version)?),
-        _ => Answer::detailed(reply.decode(version)?).ok_or_else(unexpected)?,
-    };
+    // One comes for every send, so it skips the enum of all packets.
+    if reply.packet_type() == PacketType::NULL_RESPONSE {
+        return session.handle_answer(link, Answer::done(&reply.decode_as(version)?));
+    }
+    let answer = Answer::detailed(reply.decode(version)?).ok_or_else(unexpected)?;
     session.handle_answer(link, answer)
 }
 
@@ -43,9 +49,9 @@ struct Inbound<'a> {
 
 impl Inbound<'_> {
     #[inline]
-    fn deliver(&mut self, consumer: ConsumerId, is_marker: bool) -> Handled {
+    fn deliver(&mut self, consumer: ConsumerId, kind: Kind) -> Handled {
         let (mut cx, _, consumers) = self.session.parts(self.link);
-        consumers.handle_delivery(&mut cx, consumer, self.frame, is_marker)
+        consumers.handle_delivery(&mut cx, consumer, self.frame, kind)
     }
 }
 
@@ -67,17 +73,21 @@ impl SessionHandler for Inbound<'_> {
     #[inline]
     fn on_message(&mut self, _: ChannelId, delivery: Deliver<&[u8]>) -> Handled {
         // Only markers and browsed messages have a count of 0, so others' properties stay unread.
-        let is_marker = delivery.delivery_count == 0
-            && delivery.message.headers.forced_delivery_sequence().is_ok_and(|it| it.is_some());
-        self.deliver(delivery.consumer_id, is_marker)
+        let headers = &delivery.message.headers;
+        let marker = (delivery.delivery_count == 0).then(|| headers.forced_delivery_sequence());
+        let kind = match marker {
+            Some(Ok(Some(sequence))) => Kind::Marker { sequence },
+            _ => Kind::Message(Label::of(headers)),
+        };
+        self.deliver(delivery.consumer_id, kind)
     }
 
     fn on_large_message(&mut self, _: ChannelId, start: DeliverLarge<&[u8]>) -> Handled {
-        self.deliver(start.consumer_id, false)
+        self.deliver(start.consumer_id, Kind::LargeMessage(Label::of(&start.headers)))
     }
 
     fn on_chunk(&mut self, _: ChannelId, chunk: DeliverChunk<&[u8]>) -> Handled {
-        self.deliver(chunk.consumer_id, false)
+        self.deliver(chunk.consumer_id, Kind::Chunk { continues: chunk.continues })
     }
 
     fn on_consumer_disconnect(

@@ -1,14 +1,15 @@
 //! What all the sessions of a client share.
 
 use std::{
-    collections::VecDeque,
     format,
     time::{Instant, UNIX_EPOCH},
 };
 
 use bytes::BytesMut;
 
-use super::{ClientSettings, Event, RequestId, recovery::TemporaryQueues};
+use super::{
+    ClientSettings, Event, RequestId, buffers::Buffers, events::Events, recovery::TemporaryQueues,
+};
 use crate::{JavaString, Version};
 
 /// A secured Artemis cuts the connection over a larger frame.
@@ -17,7 +18,8 @@ pub(super) const MAX_FRAME_SIZE: usize = 128 << 10;
 pub(super) struct Link {
     pub(super) settings: ClientSettings,
     pub(super) output: BytesMut,
-    pub(super) events: VecDeque<Event>,
+    pub(super) events: Events,
+    pub(super) buffers: Buffers,
     /// The version in force. Sessions write nothing until one of them has settled it.
     pub(super) version: Version,
     /// The time that the caller gave last.
@@ -33,7 +35,8 @@ impl Link {
             version: settings.version,
             settings,
             output: BytesMut::new(),
-            events: VecDeque::new(),
+            events: Events::default(),
+            buffers: Buffers::default(),
             now,
             temporary_queues: TemporaryQueues::default(),
             last_request: 0,
@@ -50,7 +53,7 @@ impl Link {
 
     #[inline]
     pub(super) fn emit(&mut self, event: Event) {
-        self.events.push_back(event);
+        self.events.push(event);
     }
 
     /// A limit of 0 still lets one thing through at a time.

@@ -374,12 +374,13 @@ impl Client {
     /// is none, a consumer with a window of 0 asks for one, and a paused one will report
     /// [`Event::Readable`].
     #[inline]
-    pub fn receive(&mut self, Consumer(session, id): Consumer) -> Result<Option<Event>, Error> {
-        self.0.with_session(session, self.0.link.now, |state, link| {
+    pub fn receive(&mut self, consumer: Consumer) -> Result<Option<Event>, Error> {
+        let news = self.0.with_session(consumer.0, self.0.link.now, |state, link| {
             let attentive = state.is_attentive();
             let (mut cx, _, consumers) = state.parts(link);
-            consumers.receive(&mut cx, id, attentive)
-        })
+            consumers.receive(&mut cx, consumer.1, attentive)
+        })?;
+        Ok(news.map(|news| news.into_event(consumer, &mut self.0.link)))
     }
 
     /// Acknowledges a message and all that the consumer took before it. [`Event::Replied`] follows,

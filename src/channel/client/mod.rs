@@ -4,6 +4,7 @@
 //! `artemis-core-client` drives one with tokio.
 
 mod agenda;
+mod buffers;
 mod calls;
 mod connection;
 mod consuming;
@@ -11,6 +12,7 @@ mod control;
 mod engine;
 mod error;
 mod event;
+mod events;
 mod inbound;
 mod link;
 mod machine;

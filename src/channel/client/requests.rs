@@ -157,7 +157,9 @@ impl Requests {
     ) -> Result<Purpose, ConnectionError> {
         let fits = self.open.front().is_some_and(|request| request.is_answered_by(answer));
         let request = if fits { self.open.pop_front() } else { None };
-        let request = request.ok_or(ConnectionError::StrayReply(answer.packet_type))?;
+        let Some(request) = request else {
+            return Err(ConnectionError::StrayReply(answer.packet_type));
+        };
         self.wait = (!self.open.is_empty()).then(|| Wait::new(link.now));
         Ok(request.purpose)
     }

@@ -27,8 +27,14 @@ impl<K: Copy + Eq + Hash> RoundRobin<K> {
     #[inline]
     pub(super) fn insert(&mut self, key: K) {
         if self.0.back() != Some(&key) {
-            self.0.replace(key);
+            self.join(key);
         }
+    }
+
+    // Out of line, so that the test above is not.
+    #[inline(never)]
+    fn join(&mut self, key: K) {
+        self.0.replace(key);
     }
 
     /// Ends the first key's turn. If it `stays`, it goes to the back.

@@ -11,7 +11,8 @@
 use std::{boxed::Box, collections::VecDeque, time::Instant};
 
 use super::{
-    ConnectionError, Error, Event, Readiness, Recovery, RequestId, SessionSettings, Transactions,
+    ConnectionError, Error, Event, Readiness, Recovery, Reply, RequestId, SessionSettings,
+    Transactions,
     agenda::{Agenda, Step},
     calls::Call,
     consuming::{Consumers, Scope},
@@ -272,16 +273,32 @@ impl SessionState {
         while self.agenda.advance(cx, &mut self.sending, &mut self.consumers) {}
     }
 
-    #[inline]
+    // Inlined, an acceptance is never built in memory.
+    #[inline(always)]
     pub(super) fn handle_answer(
         &mut self,
         link: &mut Link,
         answer: Answer,
     ) -> Result<(), ConnectionError> {
-        let purpose = self.requests.complete(link, &answer)?;
-        let (cx, result) = (context!(self, link), answer.result);
+        match (self.requests.complete(link, &answer)?, answer.result) {
+            (Purpose::Send, Ok(Reply::Done)) => {
+                self.sending.handle_reply(context!(self, link), None)
+            }
+            (purpose, result) => self.conclude(link, purpose, result)?,
+        }
+        self.sending.unsettled.forget_stored(self.requests.len());
+        Ok(())
+    }
+
+    fn conclude(
+        &mut self,
+        link: &mut Link,
+        purpose: Purpose,
+        result: Result<Reply, Error>,
+    ) -> Result<(), ConnectionError> {
+        let cx = context!(self, link);
         match purpose {
-            Purpose::Send => self.sending.handle_reply(cx, result.map(drop)),
+            Purpose::Send => self.sending.handle_reply(cx, result.err().map(Box::new)),
             Purpose::Chunk(id) => self.sending.handle_chunk_reply(cx, id, result.map(drop)),
             Purpose::Route(id) => self.sending.handle_route_reply(cx, id, result),
             Purpose::Acknowledge(Some(id)) => cx.link.emit(Event::Replied { id, result }),
@@ -305,7 +322,6 @@ impl SessionState {
             }
             Purpose::Acknowledge(None) | Purpose::Vital | Purpose::Optional => {}
         }
-        self.sending.unsettled.forget_stored(self.requests.len());
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    ConnectionError, Event, Producer, Session, SessionSettings, link::Link,
+    ConnectionError, Consumer, Producer, Session, SessionSettings, consuming::News, link::Link,
     reply_timeout::Progress, round_robin::RoundRobin, session::SessionState,
 };
 use crate::ChannelId;
@@ -106,7 +106,11 @@ impl Sessions {
 
     /// Lets uploads go on, and finds a producer that was waiting, while the output has room.
     #[inline]
-    pub(super) fn poll_ready(&mut self, link: &mut Link) -> Option<Event> {
+    pub(super) fn poll_ready(&mut self, link: &mut Link) -> Option<Producer> {
+        if self.wanting_room.is_empty() { None } else { self.share_room(link) }
+    }
+
+    fn share_room(&mut self, link: &mut Link) -> Option<Producer> {
         while link.has_room() {
             let channel = self.wanting_room.first()?;
             let ready = self.with(link, channel, |state, link| {
@@ -115,7 +119,7 @@ impl Sessions {
             });
             self.wanting_room.next_turn(matches!(ready, Some(None | Some(Some(_)))));
             if let Some(Some(Some(producer))) = ready {
-                return Some(Event::Ready(Producer(Session(channel), producer)));
+                return Some(Producer(Session(channel), producer));
             }
         }
         None
@@ -126,18 +130,19 @@ impl Sessions {
         !self.with_news.is_empty()
     }
 
+    /// Takes from the sessions in turn.
     #[inline]
-    pub(super) fn poll_news(&mut self, link: &mut Link) -> Option<Event> {
+    pub(super) fn poll_news(&mut self, link: &mut Link) -> Option<(Consumer, News)> {
         loop {
             let channel = self.with_news.first()?;
-            let event = self.with(link, channel, |state, link| {
+            let news = self.with(link, channel, |state, link| {
                 let attentive = state.is_attentive();
                 let (mut cx, _, consumers) = state.parts(link);
                 attentive.then(|| consumers.poll(&mut cx))?
             });
-            self.with_news.next_turn(matches!(event, Some(Some(_))));
-            if let Some(event @ Some(_)) = event {
-                return event;
+            self.with_news.next_turn(matches!(news, Some(Some(_))));
+            if let Some(Some((id, news))) = news {
+                return Some((Consumer(Session(channel), id), news));
             }
         }
     }

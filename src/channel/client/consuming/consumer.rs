@@ -1,16 +1,19 @@
 //! One consumer, and what has been delivered ahead to it.
 
 use core::mem;
-use std::{boxed::Box, collections::VecDeque};
+use std::boxed::Box;
 
-use super::{acknowledgements::Acknowledgements, window::Window};
+use super::{
+    acknowledgements::Acknowledgements,
+    inbox::{Inbox, Kind, News},
+    window::Window,
+};
 use crate::{
     Frame, Packet, SimpleString,
     channel::client::{
-        Consumer, ConsumerSettings, Event, requests::Purpose, session::Context,
+        Consumer, ConsumerSettings, Event, link::Link, requests::Purpose, session::Context,
         settings::DEFAULT_CONSUMER_WINDOW,
     },
-    message::Headers,
     packet::{CreateConsumer, Expire, FlowToken, ForceDelivery, NewQueue, QueueInfo},
     types::{ConsumerId, MessageId},
 };
@@ -45,8 +48,7 @@ pub(super) struct ConsumerState {
     /// How to make its queue again, and whether that is needed even on the same node.
     queue: Option<(Box<Packet>, bool)>,
     opened: bool,
-    inbox: VecDeque<(Frame, usize)>,
-    inbox_bytes: usize,
+    inbox: Inbox,
     reading: Reading,
     voided: bool,
     /// A forced delivery whose marker has yet to come.
@@ -69,8 +71,7 @@ impl ConsumerState {
             window: Window::new(0),
             queue: None,
             opened: false,
-            inbox: VecDeque::new(),
-            inbox_bytes: 0,
+            inbox: Inbox::default(),
             reading: Reading::Nothing,
             voided: false,
             forced: None,
@@ -158,6 +159,13 @@ impl ConsumerState {
             return;
         }
         self.window.wanted |= !self.paused && self.acknowledgements.is_empty();
+        if self.window.due().is_some() {
+            self.send_tokens(cx);
+        }
+    }
+
+    #[cold]
+    fn send_tokens(&mut self, cx: &mut Context) {
         while let Some(credits) = self.window.take_due() {
             cx.requests.tell(cx.link, &FlowToken::new(self.request.consumer_id, credits));
         }
@@ -167,14 +175,13 @@ impl ConsumerState {
     #[inline]
     pub(super) fn handle_frame(
         &mut self,
+        link: &mut Link,
+        kind: Kind,
         frame: Frame<&[u8]>,
-        cost: usize,
-        max_frame: usize,
     ) -> bool {
-        // A copy, so that a message that is kept doesn't hold on to the read buffer.
-        self.inbox.push_back((frame.detach(), cost));
-        self.inbox_bytes += frame.size();
-        self.inbox_bytes <= self.window.size().saturating_add(max_frame.saturating_mul(2))
+        self.inbox.push(link, kind, frame);
+        let max_frame = link.settings.max_frame_size;
+        self.inbox.bytes() <= self.window.size().saturating_add(max_frame.saturating_mul(2))
     }
 
     /// For a delivery that a rollback has voided on its way.
@@ -184,59 +191,63 @@ impl ConsumerState {
 
     /// The next thing for the application, whose credit goes back to the broker.
     #[inline]
-    pub(super) fn take(&mut self, cx: &mut Context) -> Option<Event> {
+    pub(super) fn take(&mut self, cx: &mut Context) -> Option<News> {
         if mem::take(&mut self.voided) {
-            return Some(Event::Voided(self.handle(cx)));
+            return Some(News::Voided);
         }
         loop {
-            let (frame, cost) = self.inbox.pop_front()?;
-            self.inbox_bytes -= frame.size();
-            self.window.release(cost);
-            let event = frame.decode(cx.link.version).ok().and_then(|it| self.admit(cx, it, cost));
+            let news = self.admit_first(cx)?;
+            if let (Some(frame), Some(_)) = (self.inbox.pop(), news) {
+                cx.link.buffers.lend(frame);
+            }
             self.top_up(cx);
-            if event.is_some() {
-                return event;
+            if news.is_some() {
+                return news;
             }
         }
     }
 
+    /// What the first arrival means for the application, which never sees an expired message.
     #[inline]
-    fn admit(&mut self, cx: &mut Context, packet: Packet, cost: usize) -> Option<Event> {
-        let handle = self.handle(cx);
-        match packet {
-            Packet::Deliver(it) if cost == 0 => {
-                Some(Event::Marker(handle, it.message.headers.forced_delivery_sequence().ok()??))
-            }
-            Packet::Deliver(it) if has_expired(cx, &it.message.headers) => {
-                self.expire(cx, it.message.headers.message_id);
+    fn admit_first(&mut self, cx: &mut Context) -> Option<Option<News>> {
+        let first = self.inbox.first()?;
+        let version = first.version;
+        self.window.release(first.cost());
+        Some(match first.kind {
+            Kind::Message(it) if it.has_expired(cx.link) => {
+                self.expire(cx, it.id);
                 None
             }
-            Packet::Deliver(it) => {
-                self.hand_out(it.message.headers.message_id, Reading::Nothing);
-                Some(Event::Message(handle, it))
+            Kind::Message(it) => {
+                self.hand_out(it.id, Reading::Nothing);
+                Some(News::Message(version))
             }
-            Packet::DeliverLarge(it) if has_expired(cx, &it.headers) => {
-                self.reading = Reading::Expired(it.headers.message_id);
+            Kind::LargeMessage(it) if it.has_expired(cx.link) => {
+                self.reading = Reading::Expired(it.id);
                 None
             }
-            Packet::DeliverLarge(it) => {
-                self.hand_out(it.headers.message_id, Reading::Large);
-                Some(Event::LargeMessage(handle, it))
+            Kind::LargeMessage(it) => {
+                self.hand_out(it.id, Reading::Large);
+                Some(News::LargeMessage(version))
             }
-            Packet::DeliverChunk(it) => {
-                let next = if it.continues { self.reading } else { Reading::Nothing };
-                match mem::replace(&mut self.reading, next) {
-                    Reading::Large => {
-                        self.window.wanted = it.continues;
-                        return Some(Event::Chunk(handle, it));
-                    }
-                    Reading::Expired(message) if !it.continues => self.expire(cx, message),
-                    Reading::Expired(_) | Reading::Nothing => {}
-                }
-                None
+            Kind::Chunk { continues } => {
+                self.admit_chunk(cx, continues).then_some(News::Chunk(version))
             }
-            _ => None,
+            Kind::Marker { sequence } => Some(News::Marker(sequence)),
+        })
+    }
+
+    fn admit_chunk(&mut self, cx: &mut Context, continues: bool) -> bool {
+        let reading = self.reading;
+        match reading {
+            Reading::Large => self.window.wanted = continues,
+            Reading::Expired(message) if !continues => self.expire(cx, message),
+            Reading::Expired(_) | Reading::Nothing => {}
         }
+        if !continues {
+            self.reading = Reading::Nothing;
+        }
+        reading == Reading::Large
     }
 
     #[inline]
@@ -255,11 +266,10 @@ impl ConsumerState {
     }
 
     /// Whether the broker has yet to finish a large message.
-    pub(super) fn awaits_chunks(&self, cx: &Context) -> bool {
-        let mut packets = self.inbox.iter().rev().filter(|(_, cost)| *cost > 0);
-        match packets.next().map(|(frame, _)| frame.borrowed().decode(cx.link.version)) {
-            Some(Ok(Packet::DeliverChunk(chunk))) => chunk.continues,
-            Some(packet) => matches!(packet, Ok(Packet::DeliverLarge(_))),
+    pub(super) fn awaits_chunks(&self) -> bool {
+        match self.inbox.last_delivery() {
+            Some(Kind::Chunk { continues }) => continues,
+            Some(kind) => matches!(kind, Kind::LargeMessage(_)),
             None => self.reading != Reading::Nothing,
         }
     }
@@ -270,15 +280,8 @@ impl ConsumerState {
         self.voided |=
             mid_message || !self.acknowledgements.is_empty() || self.is_browser() && self.opened;
         self.acknowledgements.clear(cx);
-        self.window.release(self.inbox.iter().map(|(_, cost)| cost).sum());
-        self.inbox.retain(|(_, cost)| *cost == 0);
-        self.inbox_bytes = self.inbox.iter().map(|(frame, _)| frame.size()).sum();
+        self.window.release(self.inbox.void());
     }
-}
-
-#[inline]
-fn has_expired(cx: &Context, headers: &Headers) -> bool {
-    headers.expiration != 0 && headers.expiration <= cx.link.epoch_millis()
 }
 
 /// A temporary queue is restored by the client that made it.

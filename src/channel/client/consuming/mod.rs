@@ -2,12 +2,14 @@
 
 mod acknowledgements;
 mod consumer;
+mod inbox;
 mod window;
 
 use core::mem;
 use std::{collections::BTreeMap, time::Instant, vec::Vec};
 
 pub(super) use acknowledgements::Scope;
+pub(super) use inbox::{Kind, Label, News};
 
 use self::consumer::{ConsumerState, State};
 use super::{
@@ -138,27 +140,25 @@ impl Consumers {
         }
     }
 
-    /// A marker has no `cost`.
     #[inline]
     pub(super) fn handle_delivery(
         &mut self,
         cx: &mut Context,
         id: ConsumerId,
         frame: Frame<&[u8]>,
-        is_marker: bool,
+        kind: Kind,
     ) -> Result<(), ConnectionError> {
         let rolling_back = self.is_rolling_back();
         // The broker takes back what it delivered to a consumer that has since closed.
         let Ok(state) = self.get(id) else { return Ok(()) };
-        let cost = if is_marker { 0 } else { frame.size() };
-        if is_marker {
+        if let Kind::Marker { .. } = kind {
             state.forced = None;
         } else if rolling_back && !state.is_browser() {
-            state.drop_frame(cost);
+            state.drop_frame(frame.size());
             return Ok(());
         }
         let had_news = state.has_news();
-        if !state.handle_frame(frame, cost, cx.link.settings.max_frame_size) {
+        if !state.handle_frame(cx.link, kind, frame) {
             return Err(ConnectionError::Unexpected(frame.packet_type()));
         }
         if !had_news {
@@ -174,20 +174,20 @@ impl Consumers {
 
     /// Takes from the consumers in turn.
     #[inline]
-    pub(super) fn poll(&mut self, cx: &mut Context) -> Option<Event> {
+    pub(super) fn poll(&mut self, cx: &mut Context) -> Option<(ConsumerId, News)> {
         loop {
             let id = self.with_news.first()?;
-            let event = match self.get(id) {
+            let news = match self.get(id) {
                 Ok(state) if !state.paused => state.take(cx),
                 Ok(state) if state.has_news() && state.polled => {
                     state.polled = false;
-                    Some(Event::Readable(state.handle(cx)))
+                    Some(News::Readable)
                 }
                 _ => None,
             };
-            self.with_news.next_turn(event.is_some());
-            if event.is_some() {
-                return event;
+            self.with_news.next_turn(news.is_some());
+            if let Some(news) = news {
+                return Some((id, news));
             }
         }
     }
@@ -199,16 +199,16 @@ impl Consumers {
         cx: &mut Context,
         id: ConsumerId,
         attentive: bool,
-    ) -> Result<Option<Event>, Error> {
+    ) -> Result<Option<News>, Error> {
         let state = self.get(id)?;
-        let event = attentive.then(|| state.take(cx)).flatten();
-        state.polled = event.is_none();
-        match (&event, state.has_news()) {
+        let news = attentive.then(|| state.take(cx)).flatten();
+        state.polled = news.is_none();
+        match (&news, state.has_news()) {
             (None, true) => self.with_news.insert(id),
             (None, false) => state.want(cx),
             (Some(_), _) => {}
         }
-        Ok(event)
+        Ok(news)
     }
 
     pub(super) fn set_paused(
@@ -316,8 +316,7 @@ impl Consumers {
         self.rollbacks -= 1;
         self.states.values_mut().for_each(|state| state.top_up(cx));
         // Artemis lets a browser go on, but drops the rest of its large message.
-        let cut_short =
-            self.states.iter().filter(|(_, it)| it.is_browser() && it.awaits_chunks(cx));
+        let cut_short = self.states.iter().filter(|(_, it)| it.is_browser() && it.awaits_chunks());
         for id in cut_short.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.close(cx, id, Some(Error::RolledBack));
         }

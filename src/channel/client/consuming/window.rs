@@ -23,15 +23,16 @@ impl Window {
         self.outstanding -= bytes as i64;
     }
 
-    /// The flow token that is due. It is never 0 or -1, which are commands.
+    /// The credit that the broker is owed, once that is worth a flow token.
     #[inline]
-    pub(super) fn take_due(&mut self) -> Option<i32> {
+    pub(super) fn due(&self) -> Option<i64> {
         let target = if self.size > 0 { self.size } else { self.wanted.then_some(1)? };
-        let due = target - self.outstanding;
-        if due < (target + 1) / 2 {
-            return None;
-        }
-        let credits = i32::try_from(due).unwrap_or(i32::MAX);
+        Some(target - self.outstanding).filter(|&due| due >= (target + 1) / 2)
+    }
+
+    /// The flow token that is due. It is never 0 or -1, which are commands.
+    pub(super) fn take_due(&mut self) -> Option<i32> {
+        let credits = i32::try_from(self.due()?).unwrap_or(i32::MAX);
         self.outstanding += i64::from(credits);
         Some(credits)
     }

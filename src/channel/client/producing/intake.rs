@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     channel::client::{Error, Recovery, SendMode, SessionSettings, link::Link, session::Context},
+    credit::CreditManager,
     large::Chunk,
     message::Headers,
     types::ProducerId,
@@ -33,15 +34,19 @@ impl Intake {
         }
     }
 
-    /// Gives a message its id, and decides how it is to be sent.
+    /// Checks a message's headers, gives it an id and its producer's credit, and decides how it is
+    /// to be sent.
     #[inline]
     pub(super) fn begin(
         &self,
         cx: &mut Context,
-        (producer, state): (ProducerId, &ProducerState),
-        durable: bool,
-        marks: Marks,
-    ) -> Send {
+        (producer, state): (ProducerId, &mut ProducerState),
+        credits: &mut CreditManager,
+        headers: &Headers<&[u8]>,
+    ) -> Result<(Send, Marks), Error> {
+        let (marks, durable) = (Marks::of(headers)?, headers.durable);
+        cx.transaction.check_work()?;
+        state.turn_to(headers.address, credits)?;
         let transacted = cx.transaction.covers_sends();
         let mode = state.mode(durable && !transacted);
         let repeatable = match self.recovery {
@@ -52,7 +57,7 @@ impl Intake {
         // Only a reply tells that a message needn't be sent again. And some rejections leave a
         // transaction free to commit, but those would meet the producer's first message too.
         let needs_reply = repeatable || transacted && !state.proven;
-        Send {
+        let send = Send {
             id: cx.link.next_request(),
             producer,
             mode,
@@ -63,7 +68,8 @@ impl Intake {
             asks_reply: mode != SendMode::FireAndForget || needs_reply,
             repeatable,
             history: History::Unwritten,
-        }
+        };
+        Ok((send, marks))
     }
 
     /// The headers as they go out, with a body that is `compressed` or not.

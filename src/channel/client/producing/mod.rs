@@ -155,21 +155,6 @@ impl Sending {
         self.holds.is_empty() && self.backlog.is_empty()
     }
 
-    /// Checks a message's headers, and gives it an id and its producer's credit.
-    #[inline]
-    fn begin(
-        &mut self,
-        cx: &mut Context,
-        producer: ProducerId,
-        headers: &Headers<&[u8]>,
-    ) -> Result<(Send, Marks), Error> {
-        let marks = Marks::of(headers)?;
-        cx.transaction.check_work()?;
-        let state = self.producers.get_mut(producer)?;
-        state.turn_to(headers.address, &mut self.credits)?;
-        Ok((self.intake.begin(cx, (producer, state), headers.durable, marks), marks))
-    }
-
     #[inline]
     pub(super) fn send(
         &mut self,
@@ -177,9 +162,10 @@ impl Sending {
         producer: ProducerId,
         message: Message<&[u8]>,
     ) -> Result<RequestId, Error> {
-        let (send, marks) = self.begin(cx, producer, &message.headers)?;
-        let inflated_size = marks.inflated_size(&message)?;
         let state = self.producers.get_mut(producer)?;
+        let (send, marks) =
+            self.intake.begin(cx, (producer, state), &mut self.credits, &message.headers)?;
+        let inflated_size = marks.inflated_size(&message)?;
         let credit = state.credit()?;
         // Without an address, it would go wherever the session's first message went.
         let headers = Headers { address: Some(credit.address().borrowed()), ..message.headers };
@@ -219,8 +205,9 @@ impl Sending {
         producer: ProducerId,
         headers: Headers<&[u8]>,
     ) -> Result<RequestId, Error> {
-        let (send, marks) = self.begin(cx, producer, &headers)?;
         let state = self.producers.get_mut(producer)?;
+        let (send, marks) =
+            self.intake.begin(cx, (producer, state), &mut self.credits, &headers)?;
         let credit = state.credit()?;
         let headers = Headers { address: Some(credit.address().borrowed()), ..headers };
         let mut held = Held::new(Box::new(Transfer::upload(send, headers)), Some(credit.clone()));
@@ -272,7 +259,7 @@ impl Sending {
     /// Fails a message that is held.
     fn withdraw(&mut self, cx: &mut Context, id: RequestId, error: Error) {
         if let Some(held) = self.holds.remove(id, &mut self.credits) {
-            self.settle(cx, held.transfer.send, Err(error));
+            self.fail(cx, held.transfer.send, error);
         }
     }
 
@@ -284,7 +271,7 @@ impl Sending {
 
     fn drop_backlog(&mut self, cx: &mut Context, error: &Error) {
         while let Some(transfer) = self.backlog.discard() {
-            self.settle(cx, transfer.send, Err(error.clone()));
+            self.fail(cx, transfer.send, error.clone());
         }
     }
 
@@ -298,33 +285,39 @@ impl Sending {
         }
     }
 
+    /// Reports a message's outcome, unless that was done on an earlier connection.
     #[inline]
-    fn settle(&mut self, cx: &mut Context, send: Send, result: Result<(), Error>) {
+    fn settle(&mut self, cx: &mut Context, send: Send, failure: Option<Box<Error>>) {
         if send.history == History::Accepted {
             return;
         }
         self.producers.advance(send, Activity::Idle);
-        let result = result.map_err(|error| {
-            if error != Error::Cancelled {
+        let producer = Producer(cx.requests.session(), send.producer);
+        if let Some(error) = failure {
+            if *error != Error::Cancelled {
                 cx.transaction.doom();
             }
-            send.failure(error, cx.transaction.covers_sends())
-        });
-        if send.mode != SendMode::FireAndForget || result.is_err() {
-            let producer = Producer(cx.requests.session(), send.producer);
+            let result = Err(send.failure(*error, cx.transaction.covers_sends()));
             cx.link.emit(Event::Settled { id: send.id, producer, result });
+        } else if send.mode != SendMode::FireAndForget {
+            cx.link.events.push_accepted(send.id, producer);
         }
     }
 
+    fn fail(&mut self, cx: &mut Context, send: Send, error: Error) {
+        self.settle(cx, send, Some(Box::new(error)));
+    }
+
+    /// The `refusal` is boxed so that an acceptance travels in a register.
     #[inline]
-    pub(super) fn handle_reply(&mut self, cx: &mut Context, answer: Result<(), Error>) {
-        let Some((send, outcome)) = self.unsettled.answer(answer) else { return };
+    pub(super) fn handle_reply(&mut self, cx: &mut Context, refusal: Option<Box<Error>>) {
+        let Some((send, failure)) = self.unsettled.answer(refusal) else { return };
         if send.mode == SendMode::FireAndForget
             && let Ok(state) = self.producers.get_mut(send.producer)
         {
-            state.proven = outcome.is_ok() && state.settings.address.is_some();
+            state.proven = failure.is_none() && state.settings.address.is_some();
         }
-        self.settle(cx, send, outcome);
+        self.settle(cx, send, failure);
     }
 
     pub(super) fn handle_chunk_reply(
@@ -368,6 +361,16 @@ impl Sending {
     /// Does all that has become possible.
     #[inline]
     pub(super) fn advance(&mut self, cx: &mut Context) {
+        if self.credits.has_ready()
+            || self.credits.has_pending()
+            || self.holds.upload_due()
+            || !self.backlog.is_cleared()
+        {
+            self.catch_up(cx);
+        }
+    }
+
+    fn catch_up(&mut self, cx: &mut Context) {
         while self.backlog.is_online() {
             if let Some(event) = self.credits.poll_event() {
                 self.handle_credit_event(cx, event);
@@ -446,13 +449,13 @@ impl Sending {
                     copy.send.history = copy.send.history.max(History::MayHaveArrived);
                     to_resend.push_back(copy);
                 }
-                None => self.settle(cx, send, Err(error.clone().in_doubt())),
+                None => self.fail(cx, send, error.clone().in_doubt()),
             }
         }
         for id in self.holds.ids() {
             let Some(mut held) = self.holds.take_fresh(id, &mut self.credits) else { continue };
             if !held.transfer.rewind() || cx.transaction.covers_sends() {
-                self.settle(cx, held.transfer.send, Err(error.clone()));
+                self.fail(cx, held.transfer.send, error.clone());
             } else if held.transfer.send.history != History::Unwritten {
                 to_resend.push_back(held.transfer);
             } else {

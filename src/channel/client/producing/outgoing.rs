@@ -1,9 +1,9 @@
 //! What is checked and put right in a message before it goes.
 
 use crate::{
-    SimpleString,
+    ContentError, SimpleString,
     channel::client::{Error, link::MAX_FRAME_SIZE},
-    message::{Body, Headers, Message, PropertiesBuilder, Value, keys},
+    message::{Body, Headers, Message, Properties, PropertiesBuilder, Value, keys},
     simple_string,
     types::RoutingType,
 };
@@ -49,11 +49,9 @@ impl Marks {
             return Err(Error::Unfit("its address and properties take more than 127 KiB"));
         }
         let mut marks = Self::default();
-        for property in headers.properties.iter() {
+        for property in headers.properties.select(|key| key.as_bytes().starts_with(b"_")) {
             let (key, value) = property?;
-            if key.as_bytes().starts_with(b"_") {
-                marks.note(key, value)?;
-            }
+            marks.note(key, value)?;
         }
         Ok(marks)
     }
@@ -123,15 +121,28 @@ impl Editor {
         if marks_agree && resend_id.is_none() {
             return Ok(headers);
         }
-        self.0.copy_from(headers.properties)?;
-        match (marks_agree, compressed) {
-            (true, _) => &mut self.0,
-            (false, true) => self.0.set(COMPRESSED, true),
-            (false, false) => self.0.remove(COMPRESSED).remove(SIZE),
+        let compressed = (!marks_agree).then_some(compressed);
+        Ok(Headers {
+            properties: self.rewrite(headers.properties, compressed, resend_id)?,
+            ..headers
+        })
+    }
+
+    fn rewrite(
+        &mut self,
+        properties: Properties<&[u8]>,
+        compressed: Option<bool>,
+        resend_id: Option<u128>,
+    ) -> Result<Properties<&[u8]>, ContentError> {
+        self.0.copy_from(properties)?;
+        match compressed {
+            None => &mut self.0,
+            Some(true) => self.0.set(COMPRESSED, true),
+            Some(false) => self.0.remove(COMPRESSED).remove(SIZE),
         };
         if let Some(id) = resend_id {
             self.0.set(RESEND_ID, &id.to_be_bytes()[..]);
         }
-        Ok(Headers { properties: self.0.build(), ..headers })
+        Ok(self.0.build())
     }
 }

@@ -54,6 +54,8 @@ struct Route {
     /// `None` during its lookup.
     target: Option<Target>,
     asked: Instant,
+    /// Until then, no query travels ahead of a send.
+    quiet_until: Instant,
 }
 
 struct Query {
@@ -88,6 +90,7 @@ pub(in crate::channel::client) struct Routes {
     prune_at: usize,
 }
 
+#[inline]
 fn slot(routing: Option<RoutingType>) -> usize {
     routing.map_or(0, |routing| routing as usize + 1)
 }
@@ -108,16 +111,41 @@ impl Routes {
         if policy == IfNoQueue::Send || address == MANAGEMENT {
             return Some(UNCHECKED);
         }
-        let pause = (BETWEEN_QUERIES * self.known.len().min(500) as u32).min(TRUSTED_FOR);
-        let routes = self.known.get_mut(address.as_bytes());
-        let route = routes.and_then(|routes| routes[slot(routing)].as_mut());
-        let age = |route: &Route| link.now.saturating_duration_since(route.asked);
-        let id = match route {
+        match self.route(address, routing) {
+            Some(Route { id, target: Some(Target::Topic), .. }) => Some(*id),
+            Some(Route { id, target: Some(_), quiet_until, .. }) if link.now < *quiet_until => {
+                Some(*id)
+            }
+            _ => self.ask(link, requests, Destination { address, routing, policy, waiter }),
+        }
+    }
+
+    #[inline]
+    fn route(
+        &mut self,
+        address: SimpleString<&[u8]>,
+        routing: Option<RoutingType>,
+    ) -> Option<&mut Route> {
+        self.known.get_mut(address.as_bytes())?[slot(routing)].as_mut()
+    }
+
+    fn pause(&self) -> Duration {
+        BETWEEN_QUERIES * self.known.len().min(500) as u32
+    }
+
+    /// As [`admit`](Self::admit), for a route that is unknown or due for a query.
+    #[cold]
+    fn ask(
+        &mut self,
+        link: &mut Link,
+        requests: &mut Requests,
+        Destination { address, routing, policy, waiter }: Destination<&[u8]>,
+    ) -> Option<RouteId> {
+        let quiet_until = link.now + self.pause();
+        let id = match self.route(address, routing) {
             Some(Route { id, target: None, .. }) => *id,
-            Some(Route { id, target: Some(Target::Topic), .. }) => return Some(*id),
-            Some(route) if age(route) < pause => return Some(route.id),
-            Some(route) if age(route) < TRUSTED_FOR => {
-                route.asked = link.now;
+            Some(route) if link.now < route.asked + TRUSTED_FOR => {
+                (route.asked, route.quiet_until) = (link.now, quiet_until);
                 let id = route.id;
                 self.watch(link, requests, id, address, routing);
                 return Some(id);
@@ -173,7 +201,6 @@ impl Routes {
         }
     }
 
-    #[cold]
     fn look_up(
         &mut self,
         link: &mut Link,
@@ -191,7 +218,8 @@ impl Routes {
         let id = RouteId(self.last_id);
         requests.ask(link, &BindingQuery::new(address.borrowed()), Purpose::Route(id));
         let routes = self.known.entry(address.clone()).or_default();
-        routes[slot(routing)] = Some(Route { id, target: None, asked: link.now });
+        routes[slot(routing)] =
+            Some(Route { id, target: None, asked: link.now, quiet_until: link.now });
         let kind = QueryKind::Lookup(Box::new(Lookup::new(address.clone(), routing)), Vec::new());
         self.queries.insert(id, Query { address, routing, kind });
         id
@@ -207,6 +235,7 @@ impl Routes {
         let Some(Query { address, routing, kind }) = self.queries.remove(&id) else {
             return Finding::Nothing;
         };
+        let quiet_until = link.now + self.pause();
         let routes = self.known.get_mut(&address).map(|routes| &mut routes[slot(routing)]);
         let mut replaced = None;
         let route = routes.filter(|route| route.as_ref().is_some_and(|route| route.id == id));
@@ -223,6 +252,7 @@ impl Routes {
                             id,
                             target: Some(it),
                             asked: link.now,
+                            quiet_until,
                         });
                         let (calls, sends) =
                             waiters.into_iter().partition::<Vec<_>, _>(|id| self.checks.remove(id));

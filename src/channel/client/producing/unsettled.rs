@@ -98,18 +98,19 @@ impl Unsettled {
         self.accepted.len()
     }
 
-    /// The oldest message, and what the broker's answer means for it.
+    /// The oldest message, and why it has failed, given the broker's `refusal` if there was one.
     #[inline]
     pub(super) fn answer(
         &mut self,
-        answer: Result<(), Error>,
-    ) -> Option<(Send, Result<(), Error>)> {
-        let Written { send, copy, doubt, .. } = self.queue.pop_front()?;
-        let outcome = answer.and(doubt.map_or(Ok(()), |doubt| Err(doubt.in_doubt())));
+        refusal: Option<Box<Error>>,
+    ) -> Option<(Send, Option<Box<Error>>)> {
+        let send = self.queue.front()?.send;
+        let Written { copy, doubt, .. } = self.queue.pop_front()?;
+        let failure = refusal.or(doubt);
         match copy {
             // Only once, or a line that is cut often would carry nothing else.
             Some(mut copy)
-                if outcome.is_ok() && send.durable && send.history != History::Accepted =>
+                if failure.is_none() && send.durable && send.history != History::Accepted =>
             {
                 copy.send.history = History::Accepted;
                 self.accepted.push_back((self.replies, copy));
@@ -117,7 +118,7 @@ impl Unsettled {
             Some(copy) => self.release(copy),
             None => {}
         }
-        Some((send, outcome))
+        Some((send, failure))
     }
 
     /// Follows every reply of the session, which leaves so many requests `open`.
@@ -144,7 +145,7 @@ impl Unsettled {
 
     pub(super) fn doubt(&mut self, route: RouteId, error: &Error) {
         for written in self.queue.iter_mut().filter(|written| written.route == route) {
-            written.doubt = Some(Box::new(error.clone()));
+            written.doubt = Some(Box::new(error.clone().in_doubt()));
         }
     }
 }
