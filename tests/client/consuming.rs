@@ -288,3 +288,19 @@ fn only_a_merged_acknowledgement_asks_for_a_timeout_at_once() {
         assert_eq!(script.client.poll_timeout() == Some(script.now), at_once);
     }
 }
+
+#[test]
+fn acknowledgements_out_of_order_go_as_one_where_no_gap_is_left() {
+    let mut script = Script::open(136, unmetered().with_transactions(Transactions::Implicit));
+    let consumer = script.holder(AckMode::Merged, 7);
+    for id in [6, 2, 5, 3, 1, 0] {
+        script.client.acknowledge_one(consumer, MessageId(id), script.now).unwrap();
+    }
+    script.pass(Duration::ZERO);
+    let expected: [Packet; 3] = [
+        IndividualAcknowledge::new(consumer.id(), MessageId(5)).into(),
+        IndividualAcknowledge::new(consumer.id(), MessageId(6)).into(),
+        Acknowledge::new(consumer.id(), MessageId(3)).with_requires_response(true).into(),
+    ];
+    assert_eq!((script.agree(), script.replies().len()), (expected.into(), 1));
+}

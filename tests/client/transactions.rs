@@ -136,9 +136,13 @@ fn an_old_broker_is_made_to_let_go_of_a_branch_before_it_prepares() {
 }
 
 #[test]
-fn merged_acknowledgements_are_written_with_the_commit() {
+fn acknowledgements_are_written_with_the_commit() {
+    [AckMode::Confirmed, AckMode::Merged].into_iter().for_each(commit_acknowledgements);
+}
+
+fn commit_acknowledgements(mode: AckMode) {
     let mut script = open(136, Transactions::Local);
-    let consumer = script.holder(AckMode::Merged, 3);
+    let consumer = script.holder(mode, 3);
     for message in 0..2 {
         let id = script.acknowledge(consumer, message).unwrap();
         script.pass(Duration::ZERO);

@@ -91,7 +91,7 @@ impl Agenda {
             Some(_) => true,
         };
         let Some(step) = may_go.then(|| self.steps.pop_front()).flatten() else { return false };
-        if !matches!(step, Step::BeforeClose) {
+        if !matches!(step, Step::BeforeClose | Step::Acknowledge(..)) {
             consumers.flush(cx);
         }
         match step {

@@ -150,12 +150,15 @@ pub enum IfNoQueue {
 }
 
 /// How a consumer's acknowledgements travel.
+///
+/// In a transaction they are all written only with the session's next call, such as its commit, and
+/// have their outcomes without the broker. If one fails then, so does the transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AckMode {
     /// Each is written at once, and [`Event::Replied`](super::Event::Replied) gives its outcome.
     Confirmed,
     /// They wait for [`handle_timeout`](super::Client::handle_timeout), which is due at once, and
-    /// share an id and an outcome. In a transaction they are written only with the next call.
+    /// share an id and an outcome.
     Merged,
     /// Each is written at once, and no outcome follows. If one fails, its message comes again.
     FireAndForget,

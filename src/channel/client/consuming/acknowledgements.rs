@@ -5,9 +5,9 @@
 //!
 //! Artemis also closes a lost connection's session while it is still at work on its packets. An
 //! acknowledgement that joins a transaction during its rollback strands the message until the broker
-//! restarts. So merged ones are written when their transaction ends, and no sooner.
+//! restarts. So those of a transaction are written when it ends, and in as few packets as can be.
 
-use std::{collections::VecDeque, vec::Vec};
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::{
     channel::client::{
@@ -30,25 +30,28 @@ struct Batch {
     /// For those that have had no outcome yet.
     id: Option<RequestId>,
     through: Option<MessageId>,
-    singles: Vec<MessageId>,
+    /// By their place in the order of delivery.
+    singles: BTreeMap<u64, MessageId>,
 }
 
 pub(super) struct Acknowledgements {
     consumer: ConsumerId,
     mode: AckMode,
-    /// In the order of their delivery.
-    taken: VecDeque<MessageId>,
+    /// In the order of their delivery, and numbered so.
+    taken: VecDeque<(u64, MessageId)>,
+    deliveries: u64,
     batch: Option<Batch>,
 }
 
 impl Acknowledgements {
     pub(super) fn new(consumer: ConsumerId, mode: AckMode) -> Self {
-        Self { consumer, mode, taken: VecDeque::new(), batch: None }
+        Self { consumer, mode, taken: VecDeque::new(), deliveries: 0, batch: None }
     }
 
     #[inline]
     pub(super) fn handle_taken(&mut self, message: MessageId) {
-        self.taken.push_back(message);
+        self.deliveries += 1;
+        self.taken.push_back((self.deliveries, message));
     }
 
     #[inline]
@@ -67,7 +70,7 @@ impl Acknowledgements {
 
     #[inline]
     pub(super) fn position(&self, message: MessageId) -> Result<usize, Error> {
-        match self.taken.iter().position(|&taken| taken == message) {
+        match self.taken.iter().position(|&(_, taken)| taken == message) {
             Some(place) => Ok(place),
             None => Err(Error::NotHeld),
         }
@@ -90,26 +93,38 @@ impl Acknowledgements {
         let place = self.position(message)?;
         let alone = self.mode != AckMode::Merged || id.is_some();
         if alone {
-            self.flush(cx);
+            self.conclude(cx);
         }
         let batch = self.batch.get_or_insert_default();
         let id = *batch.id.get_or_insert_with(|| id.unwrap_or_else(|| cx.link.next_request()));
+        let mut last = self.taken[place];
         if scope == Scope::AndEarlier || place == 0 {
             self.taken.drain(..=place);
-            batch.through = Some(message);
+            let oldest_open = self.taken.front().map_or(u64::MAX, |&(number, _)| number);
+            while let Some(single) =
+                batch.singles.first_entry().filter(|it| *it.key() < oldest_open)
+            {
+                last = last.max(single.remove_entry());
+            }
+            batch.through = Some(last.1);
         } else {
             self.taken.remove(place);
-            batch.singles.push(message);
+            batch.singles.insert(last.0, message);
         }
         if alone {
-            self.flush(cx);
+            self.conclude(cx);
         }
         Ok(id)
     }
 
-    /// Gives the batch its outcome unwritten. Should it fail later, so does its transaction.
-    pub(super) fn promise(&mut self, cx: &mut Context) {
-        if let Some(id) = self.batch.as_mut().and_then(|batch| batch.id.take()) {
+    /// Leads to the batch's outcome. In a transaction it stays unwritten, and should it fail later,
+    /// so does the transaction.
+    pub(super) fn conclude(&mut self, cx: &mut Context) {
+        if !cx.transaction.covers_sends() {
+            return self.flush(cx);
+        }
+        let id = self.batch.as_mut().and_then(|batch| batch.id.take());
+        if let Some(id) = id.filter(|_| self.reports_outcomes()) {
             cx.link.emit(Event::Replied { id, result: Ok(Reply::Done) });
         }
     }
@@ -119,8 +134,7 @@ impl Acknowledgements {
     pub(super) fn flush(&mut self, cx: &mut Context) {
         let Some(Batch { id, through, singles }) = self.batch.take() else { return };
         let id = id.filter(|_| self.reports_outcomes());
-        // These go first, since the other may reach past them.
-        for (count, &message) in (1..).zip(&singles) {
+        for (count, &message) in (1..).zip(singles.values()) {
             if cx.transaction.kind() == Transactions::None {
                 // Even here, it would join a transaction that the close of the session has rolled
                 // back. A commit puts a new one in its place.
@@ -140,7 +154,7 @@ impl Acknowledgements {
 
     /// For a transaction that is about to be rolled back.
     pub(super) fn acknowledge_taken(&mut self, cx: &mut Context) {
-        if let Some(&last) = self.taken.back() {
+        if let Some(&(_, last)) = self.taken.back() {
             cx.requests.tell(cx.link, &Acknowledge::new(self.consumer, last));
         }
     }

@@ -282,13 +282,14 @@ impl Consumers {
         self.merging_since
     }
 
-    /// In a transaction, merged acknowledgements have their outcome now and are written with its end.
     pub(super) fn handle_timeout(&mut self, cx: &mut Context) {
-        if !cx.transaction.covers_sends() {
-            return self.flush(cx);
-        }
-        for id in self.merging_since.take().iter().flat_map(|_| &self.merging) {
-            self.states.get_mut(id).into_iter().for_each(|it| it.acknowledgements.promise(cx));
+        if self.merging_since.take().is_some() {
+            self.merging.retain(|id| {
+                self.states.get_mut(id).is_some_and(|state| {
+                    state.acknowledgements.conclude(cx);
+                    state.acknowledgements.has_batch()
+                })
+            });
         }
     }
 
