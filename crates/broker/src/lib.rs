@@ -9,4 +9,5 @@ pub mod selector;
 
 mod broker;
 
+pub use artemis_core_codec::credit::{AddressSettings, Policy};
 pub use broker::{Broker, Settings, StartError};

@@ -17,8 +17,8 @@ mod transaction;
 
 pub use artemis_core_codec::{
     channel::client::{ConnectionError, Endpoint, Rejection},
-    credit::Window,
-    message::{Body, PropertiesBuilder, StreamBuilder, Value},
+    credit::{AcquireError, Window},
+    message::{Body, Properties, PropertiesBuilder, PropertyValue, StreamBuilder, Value},
     packet::QueueInfo,
     types::{ExceptionCode, Xid},
 };

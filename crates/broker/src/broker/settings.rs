@@ -15,8 +15,7 @@ use crate::cursor::{CursorKind, Limits};
 /// messages.
 ///
 /// ```
-/// use artemis_core_broker::{Settings, cursor::CursorKind};
-/// use artemis_core_codec::credit::{AddressSettings, Policy};
+/// use artemis_core_broker::{AddressSettings, Policy, Settings, cursor::CursorKind};
 ///
 /// let small = AddressSettings::new().with_policy(Policy::Block).with_max_messages(Some(100));
 /// let broker = Settings::temporary()

@@ -26,7 +26,7 @@ use thiserror::Error;
 use self::evaluate::{Expression, Value};
 use crate::cursor::Contents;
 
-/// A test of a message's headers and properties.
+/// A test of a message's headers and properties. Its text may have 64 KiB, and nest 64 deep.
 #[derive(Clone, Debug)]
 pub struct Selector(Expression);
 
@@ -43,9 +43,9 @@ pub struct SelectorError {
 
 impl Selector {
     /// The longest selector, in bytes of UTF-8.
-    pub const MAX_LENGTH: usize = 64 << 10;
+    const MAX_LENGTH: usize = 64 << 10;
     /// How deep a selector may nest. A run of `AND`s or of `OR`s is one level.
-    pub const MAX_DEPTH: usize = 64;
+    const MAX_DEPTH: usize = 64;
 
     /// Whether the selector is true of a message. As in Artemis, one that can't be evaluated is not.
     pub fn matches(&self, message: &Contents<'_>) -> bool {
