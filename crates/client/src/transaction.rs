@@ -1,6 +1,6 @@
 //! Transactions, local and XA.
 
-use std::{fmt, future::poll_fn, sync::Arc, task::Poll, time::Duration};
+use std::{fmt, future::poll_fn, mem, sync::Arc, task::Poll, time::Duration};
 
 use artemis_core_codec::{
     Packet,
@@ -177,8 +177,13 @@ fn failed_end(xid: &Xid) -> Packet {
 async fn finish(session: &Session, request: Packet, otherwise: Packet) -> Result {
     let (answer, failed) = poll_fn(|cx| {
         session.engine.with(|state| {
-            if let Some(outbox) = state.outboxes_of(session.id).find(|outbox| outbox.has_queued()) {
-                outbox.waker = Some(cx.waker().clone());
+            let mut waits = false;
+            state.each_outbox(session.id, |outbox, _| {
+                if outbox.has_queued() && !mem::replace(&mut waits, true) {
+                    outbox.waker = Some(cx.waker().clone());
+                }
+            });
+            if waits {
                 return Poll::Pending;
             }
             let failed = take_failure(state, session);
@@ -194,7 +199,7 @@ async fn finish(session: &Session, request: Packet, otherwise: Packet) -> Result
 
 async fn abandon(session: &Session, request: impl Into<Packet>) -> Result {
     let answer = session.engine.with(|state| {
-        state.fail_queued(session.id, &Error::RolledBack);
+        state.each_outbox(session.id, |outbox, desk| outbox.fail_queued(desk, &Error::RolledBack));
         let answer = session.ask(state, request);
         state.dispatch();
         take_failure(state, session);
@@ -205,6 +210,7 @@ async fn abandon(session: &Session, request: impl Into<Packet>) -> Result {
 
 fn take_failure(state: &mut State, session: &Session) -> bool {
     let closed = state.sessions.get_mut(&session.id).and_then(|watch| watch.failure.take());
-    state.outboxes_of(session.id).filter_map(|outbox| outbox.failure.take()).count() > 0
-        || closed.is_some()
+    let mut failed = closed.is_some();
+    state.each_outbox(session.id, |outbox, _| failed |= outbox.failure.take().is_some());
+    failed
 }

@@ -9,7 +9,7 @@ use std::{
 use artemis_core_codec::channel::client::{
     self, Client, ConnectionError, Consumer, Event, Producer, Reply, RequestId, Session,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tokio::sync::oneshot;
 
 use super::outbox::{Desk, Outbox, Outcome};
@@ -25,6 +25,7 @@ pub(crate) struct SessionWatch {
     abandoned: bool,
     /// What its transaction has lost, other than through a producer that is still open.
     pub(crate) failure: Option<Error>,
+    producers: HashSet<Producer>,
 }
 
 #[derive(Default)]
@@ -139,6 +140,13 @@ impl State {
         }
     }
 
+    pub(crate) fn add_outbox(&mut self, producer: Producer, outbox: Outbox) {
+        if let Some(watch) = self.sessions.get_mut(&outbox.session()) {
+            watch.producers.insert(producer);
+        }
+        self.outboxes.insert(producer, outbox);
+    }
+
     /// Closes a producer that has no handle left, once its last send has an outcome.
     pub(crate) fn release(&mut self, producer: Producer) {
         self.outboxes.get_mut(&producer).into_iter().for_each(|outbox| outbox.released = true);
@@ -155,16 +163,18 @@ impl State {
         drop(self.desk.client.close_producer(producer, Instant::now()));
         if let Some(watch) = self.sessions.get_mut(&outbox.session()) {
             watch.failure = watch.failure.take().or(outbox.failure.take());
+            watch.producers.remove(&producer);
         }
     }
 
-    pub(crate) fn outboxes_of(&mut self, session: Session) -> impl Iterator<Item = &mut Outbox> {
-        self.outboxes.values_mut().filter(move |outbox| outbox.session() == session)
-    }
-
-    pub(crate) fn fail_queued(&mut self, session: Session, error: &Error) {
-        let outboxes = self.outboxes.values_mut().filter(|outbox| outbox.session() == session);
-        outboxes.for_each(|outbox| outbox.fail_queued(&mut self.desk, error));
+    pub(crate) fn each_outbox(
+        &mut self,
+        session: Session,
+        mut visit: impl FnMut(&mut Outbox, &mut Desk),
+    ) {
+        for producer in self.sessions.get(&session).into_iter().flat_map(|it| &it.producers) {
+            self.outboxes.get_mut(producer).into_iter().for_each(|it| visit(it, &mut self.desk));
+        }
     }
 
     /// Tells everyone what the codec has for them.
@@ -212,11 +222,20 @@ impl State {
             }
             Event::SessionClosed { session, result } => {
                 let result = result.map_err(|error| self.explain(error));
-                self.fail_queued(session, result.as_ref().err().unwrap_or(&Error::Closed));
-                self.outboxes.retain(|_, outbox| !outbox.released || outbox.session() != session);
+                let SessionWatch { waiters, producers, .. } =
+                    self.sessions.remove(&session).unwrap_or_default();
+                let error = result.as_ref().err().unwrap_or(&Error::Closed);
+                for producer in producers {
+                    let Entry::Occupied(mut entry) = self.outboxes.entry(producer) else {
+                        continue;
+                    };
+                    entry.get_mut().fail_queued(&mut self.desk, error);
+                    if entry.get().released {
+                        entry.remove();
+                    }
+                }
                 self.reporter.forget(session);
                 self.news.session_failure = result.clone().err();
-                let waiters = self.sessions.remove(&session).unwrap_or_default().waiters;
                 waiters.into_iter().for_each(|waiter| drop(waiter.send(result.clone())));
             }
             Event::Resumed { .. } => self.news.established = true,

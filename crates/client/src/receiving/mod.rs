@@ -184,9 +184,10 @@ impl Consumer {
     /// A body that is corrupt makes a delivery too, so that it can be acknowledged or given back.
     fn assemble(&mut self) -> Option<Delivery> {
         let (download, body, _) = self.assembling.as_mut()?;
+        let size = download.size().unwrap_or(0) as usize;
         let result = loop {
             match download.read(body) {
-                Ok(true) => {}
+                Ok(true) => make_room(body, size),
                 Ok(false) if download.is_complete() => break Ok(()),
                 Ok(false) => return None,
                 Err(error) => break Err(error),
@@ -195,6 +196,13 @@ impl Consumer {
         let (download, body, cuts) = self.assembling.take()?;
         let message = download.message(result.map(|()| body.into()));
         Some(Delivery::new(message, download.delivery_count(), self.inbox.clone(), cuts))
+    }
+}
+
+/// Grows a body in few steps to exactly the `size` that it claims, but only as its bytes come.
+fn make_room(body: &mut Vec<u8>, size: usize) {
+    if body.capacity() < size.min(body.len().saturating_mul(2)) {
+        body.reserve_exact(size.min(body.len().saturating_mul(16)) - body.len());
     }
 }
 

@@ -35,7 +35,7 @@ impl Lane {
         let id = session.engine.with(|state| -> Result<_> {
             state.check_open()?;
             let id = state.desk.client.create_producer(session.id, settings)?;
-            state.outboxes.insert(id, Outbox::new(id, session.id, destination.message_routing()));
+            state.add_outbox(id, Outbox::new(id, session.id, destination.message_routing()));
             Ok(id)
         })?;
         let withdraws_dropped_sends = !session.is_transacted() || mode == SendMode::FireAndForget;

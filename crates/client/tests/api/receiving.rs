@@ -198,3 +198,12 @@ async fn a_streamed_body_that_is_skipped_or_given_back_fails_its_reader_and_is_n
     soon(take(&mut consumer).await.reader().read_to_end(&mut whole)).await.unwrap();
     assert!(whole == vec![7; 3 << 20]);
 }
+
+#[tokio::test]
+async fn a_large_body_takes_no_more_memory_than_its_size() -> Result {
+    let (_broker, connection) = connect().await;
+    soon(connection.producer(Q).await?.send(vec![7; 3_300_000])).await?;
+    let body = take(&mut connection.consumer(Q).await?).await.bytes()?.clone();
+    assert_eq!((body.len(), Vec::from(body).capacity()), (3_300_000, 3_300_000));
+    Ok(())
+}
