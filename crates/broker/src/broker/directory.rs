@@ -1,6 +1,9 @@
 //! The addresses and queues that exist.
 
-use std::{collections::HashMap, io};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+};
 
 use artemis_core_codec::{
     Packet, SimpleString,
@@ -11,6 +14,7 @@ use artemis_core_codec::{
 
 use super::{
     address::{self, Address, Targets, owned},
+    clients::ClientId,
     definitions,
     letters::DuplicateId,
     queue::{Lifetime, Queue, QueueId, Queues},
@@ -30,6 +34,8 @@ pub(super) struct Directory {
     deleted: Queues,
     names: HashMap<SimpleString, QueueId>,
     addresses: HashMap<SimpleString, Address>,
+    /// The queues that end with a connection.
+    owned: BTreeSet<(ClientId, QueueId)>,
     next_number: u64,
 }
 
@@ -78,6 +84,9 @@ impl Directory {
             .queues
             .push(id);
         self.names.insert(queue.definition.queue_name.clone(), id);
+        if let Lifetime::Connection(client) = queue.lifetime {
+            self.owned.insert((client, id));
+        }
         self.queues.insert(id, queue);
         Ok(())
     }
@@ -216,11 +225,28 @@ impl Directory {
         self.add(id, Queue::new(id, definition, selector, lifetime, cursor)).map_err(disk_failed)
     }
 
+    /// A connection has closed. Gives those of its queues that the caller must delete.
+    pub(super) fn disown(&mut self, client: ClientId) -> Vec<QueueId> {
+        let owned = self.owned.range((client, 0)..=(client, QueueId::MAX));
+        let mut ids = Vec::from_iter(owned.map(|&(_, id)| id));
+        ids.retain(|&id| {
+            self.owned.remove(&(client, id));
+            let queue = self.owner(id);
+            // Another connection's consumer keeps it for as long as it stays.
+            queue.lifetime = Lifetime::Consumers;
+            !queue.has_consumers()
+        });
+        ids
+    }
+
     /// Unlinks a queue. The caller clears its cursor, and [buries](Self::bury) it.
     pub(super) fn remove_queue(&mut self, id: QueueId, depot: &mut Depot) -> Option<&mut Queue> {
         let queue = self.queues.remove(&id)?;
         let NewQueue { queue_name, address: name, durable, .. } = &queue.definition;
         self.names.remove(queue_name);
+        if let Lifetime::Connection(client) = queue.lifetime {
+            self.owned.remove(&(client, id));
+        }
         if *durable {
             definitions::remove(id, depot);
         }

@@ -127,19 +127,9 @@ impl Hub {
         for (channel, returned) in self.clients.get(id).connection.close() {
             self.close_session((id, channel), returned);
         }
-        let owned = self
-            .post
-            .directory
-            .queues
-            .iter_mut()
-            .filter(|(_, queue)| queue.lifetime == Lifetime::Connection(id));
-        let mut unused = Vec::new();
-        for (&number, queue) in owned {
-            // Another connection's consumer keeps it for as long as it stays.
-            queue.lifetime = Lifetime::Consumers;
-            unused.extend((!queue.has_consumers()).then_some(number));
+        for queue in self.post.directory.disown(id) {
+            self.post.delete_queue(queue);
         }
-        unused.into_iter().for_each(|queue| self.post.delete_queue(queue));
         self.answer_credits();
         self.clients.remove(id).connection.unwritten().to_vec()
     }

@@ -26,6 +26,8 @@ pub(super) struct Lane {
     cached: BTreeMap<u64, Held>,
     paged: u64,
     paged_from: u64,
+    /// Where the paged end in the temporary file, and in the store.
+    paged_until: [u64; 2],
     end: u64,
     /// In the store from `paged_from` on, but not among the paged.
     taken: BTreeSet<u64>,
@@ -63,12 +65,13 @@ impl Lane {
     }
 
     /// Counts a new message that is on disk.
-    pub(super) fn add_paged(&mut self, position: u64) {
+    pub(super) fn add_paged(&mut self, position: u64, in_store: bool) {
         if self.paged == 0 {
             self.paged_from = position;
         }
         self.paged += 1;
         self.end = position + 1;
+        self.paged_until[usize::from(in_store)] = self.end;
     }
 
     /// Notes a new message that is not among the paged.
@@ -210,13 +213,11 @@ impl Lane {
         home: &Home,
         priority: u8,
         in_store: bool,
-        Range { start, mut end }: Range<u64>,
+        Range { start, end }: Range<u64>,
         depot: &mut Depot,
         mut visit: impl FnMut(u64, &[u8]) -> io::Result<bool>,
     ) -> io::Result<()> {
-        if in_store {
-            end = end.min(home.read_from_store_until);
-        }
+        let end = end.min(self.paged_until[usize::from(in_store)]);
         let keys = home.key(priority, start)..home.key(priority, end);
         depot.shelves.get(in_store).scan(keys, |key, record| {
             Ok(self.taken.contains(&key.index) || visit(key.index, record)?)

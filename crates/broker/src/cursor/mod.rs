@@ -131,7 +131,7 @@ impl Cursor {
                     depot.highest_recovered_id.max(held.message.contents().headers.message_id);
                 self.admit(&held, depot);
                 if let Some(held) = self.schedule(held) {
-                    self.page_out(held, depot);
+                    self.page_out(held, true, depot);
                 }
             }
         }
@@ -190,11 +190,12 @@ impl Cursor {
             lane.add_apart(&held);
             return lane.cache(held, false);
         }
-        if !(held.stored && held.position < self.home.read_from_store_until) {
+        let in_store = held.stored && held.position < self.home.read_from_store_until;
+        if !in_store {
             depot.shelves.temporary.set(self.home.key_of(&held), Some(held.message.record()));
             depot.report_disk();
         }
-        self.page_out(held, depot);
+        self.page_out(held, in_store, depot);
     }
 
     /// Keeps a message that is not yet due, and returns any other.
@@ -207,8 +208,8 @@ impl Cursor {
         None
     }
 
-    fn page_out(&mut self, held: Held, depot: &mut Depot) {
-        self.lanes[usize::from(held.priority)].add_paged(held.position);
+    fn page_out(&mut self, held: Held, in_store: bool, depot: &mut Depot) {
+        self.lanes[usize::from(held.priority)].add_paged(held.position, in_store);
         if self.home.limits_memory_only() {
             self.home.discharge(held.charge, depot);
         }

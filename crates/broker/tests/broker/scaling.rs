@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use artemis_core_broker::{Broker, cursor::*};
 use artemis_core_codec::{
-    SimpleString, credit::Admission, message::MessageBuilder, packet::*, types::ConsumerId,
+    ChannelId, Encode, PREAMBLE, Packet, SimpleString, Version, credit::Admission,
+    message::MessageBuilder, packet::*, types::ConsumerId,
 };
 
 use crate::peer::*;
@@ -102,4 +103,44 @@ fn each_of_many_consumers_on_a_connection_is_woken() {
     let mut numbers = Vec::from_iter((0..20).map(|_| peer.receive().unwrap().number));
     numbers.sort();
     assert_eq!(numbers, Vec::from_iter(180..200));
+}
+
+#[test]
+fn sends_share_a_sync_though_their_producer_asks_after_its_address() {
+    let folder = tempfile::tempdir().unwrap();
+    let broker = Broker::persistent(&folder).unwrap();
+    let commits = || {
+        let witness = std::fs::read(folder.path().join("commits")).unwrap();
+        u64::from_le_bytes(*witness.first_chunk().unwrap())
+    };
+    let _owner = Peer::with_queues(broker.port(), &["q"]);
+    let (before, mut bytes) = (commits(), PREAMBLE.to_vec());
+    let mut add = |channel, packet: Packet| packet.encode(channel, Version::LATEST, &mut bytes);
+    let session = CreateSession::new("name".into(), SESSION, Version::LATEST);
+    add(ChannelId::CONTROL, session.with_auto_commit_sends(true).into()).unwrap();
+    for number in 0..50 {
+        add(SESSION, message("q", number, 10).into()).unwrap();
+        add(SESSION, BindingQuery::new("q".into()).into()).unwrap();
+    }
+    let mut peer = Peer::connect(broker.port(), &bytes);
+    (0..=100).for_each(|_| _ = peer.reply().unwrap());
+    assert!((1..10).contains(&(commits() - before)));
+}
+
+#[test]
+fn a_connection_takes_only_its_own_unused_temporary_queues_with_it() {
+    let broker = Broker::temporary().unwrap();
+    let (mut owner, mut other) =
+        (Peer::open(broker.port(), false), Peer::open(broker.port(), false));
+    for name in ["deleted", "unused", "used"] {
+        owner.call(queue(name).with_temporary(true)).unwrap();
+    }
+    owner.call(DeleteQueue::new("deleted".into())).unwrap();
+    other.call(queue("foreign").with_temporary(true)).unwrap();
+    let consumer = other.consume("used", -1);
+    drop(owner);
+    while other.depth("unused").is_some() {}
+    assert_eq!(["used", "foreign"].map(|name| other.depth(name)), [Some(0); 2]);
+    other.call(CloseConsumer::new(consumer)).unwrap();
+    assert_eq!(other.depth("used"), None);
 }
