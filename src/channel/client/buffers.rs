@@ -26,9 +26,8 @@ impl Buffers {
     #[inline]
     pub(super) fn take(&mut self, size: usize) -> BytesMut {
         let size = size.next_multiple_of(GRAIN);
-        if let Some(oldest) = self.take_oldest().map(Frame::into_bytes)
-            && oldest.is_unique()
-            && let mut buffer = BytesMut::from(oldest)
+        if let Some(oldest) = self.take_oldest()
+            && let Ok(mut buffer) = oldest.into_bytes().try_into_mut()
             && (size..=2 * size).contains(&buffer.capacity())
         {
             buffer.clear();

@@ -196,12 +196,13 @@ impl Engine {
     ) -> Result<T, Error> {
         self.check_alive()?;
         self.link.now = now;
+        // Boxed, an error leaves the result small enough for registers.
         let result = self.sessions.with(&mut self.link, session.0, |state, link| {
-            state.check_usable()?;
-            action(state, link)
+            state.check_usable().map_err(Box::new)?;
+            action(state, link).map_err(Box::new)
         });
         let Some(result) = result else { return Err(Error::Closed) };
-        result
+        result.map_err(|error| *error)
     }
 
     #[inline]

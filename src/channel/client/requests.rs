@@ -8,8 +8,8 @@ use core::mem;
 use std::{boxed::Box, collections::VecDeque};
 
 use super::{
-    ConnectionError, RequestId, Session, calls::Call, link::Link, producing::RouteId,
-    reply::Answer, reply_timeout::Wait,
+    RequestId, Session, calls::Call, link::Link, producing::RouteId, reply::Answer,
+    reply_timeout::Wait,
 };
 use crate::{
     ChannelId, Encode, PacketType, SimpleString, Version,
@@ -145,23 +145,15 @@ impl Requests {
         self.wait.get_or_insert(Wait::new(link.now));
     }
 
-    /// Ends the oldest request.
-    ///
-    /// # Errors
-    /// If `answer` may not be to that one.
+    /// Ends the oldest request, unless `answer` may not be to that one.
     #[inline]
-    pub(super) fn complete(
-        &mut self,
-        link: &Link,
-        answer: &Answer,
-    ) -> Result<Purpose, ConnectionError> {
-        let fits = self.open.front().is_some_and(|request| request.is_answered_by(answer));
-        let request = if fits { self.open.pop_front() } else { None };
-        let Some(request) = request else {
-            return Err(ConnectionError::StrayReply(answer.packet_type));
-        };
+    pub(super) fn complete(&mut self, link: &Link, answer: &Answer) -> Option<Purpose> {
+        if !self.open.front()?.is_answered_by(answer) {
+            return None;
+        }
+        let request = self.open.pop_front()?;
         self.wait = (!self.open.is_empty()).then(|| Wait::new(link.now));
-        Ok(request.purpose)
+        Some(request.purpose)
     }
 
     /// Forgets all requests, since no reply will come, and gives them oldest first.

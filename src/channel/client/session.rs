@@ -280,11 +280,12 @@ impl SessionState {
         link: &mut Link,
         answer: Answer,
     ) -> Result<(), ConnectionError> {
-        match (self.requests.complete(link, &answer)?, answer.result) {
-            (Purpose::Send, Ok(Reply::Done)) => {
+        match self.requests.complete(link, &answer) {
+            Some(Purpose::Send) if answer.result.is_ok() => {
                 self.sending.handle_reply(context!(self, link), None)
             }
-            (purpose, result) => self.conclude(link, purpose, result)?,
+            Some(purpose) => self.conclude(link, purpose, answer.result)?,
+            None => return Err(ConnectionError::StrayReply(answer.packet_type)),
         }
         self.sending.unsettled.forget_stored(self.requests.len());
         Ok(())

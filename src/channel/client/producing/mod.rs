@@ -35,7 +35,7 @@ use self::{
     outgoing::Marks,
     producer::{Activity, Producers},
     routes::{Finding, Routes},
-    send::{History, Send},
+    send::{History, Receipt},
     transfer::{CHUNK_SIZE, Transfer},
     unsettled::Unsettled,
 };
@@ -229,7 +229,7 @@ impl Sending {
             return Err(Error::NotReady);
         };
         self.intake.extend(transfer, stream, chunk)?;
-        self.producers.advance(transfer.send, Activity::Holding(id));
+        self.producers.advance(transfer.send.receipt(), Activity::Holding(id));
         self.pump(cx, id);
         Ok(())
     }
@@ -245,13 +245,13 @@ impl Sending {
             Pumped::Waiting if self.closing && held.lacks_credit() => {
                 self.withdraw(cx, id, Error::Closed)
             }
-            Pumped::Waiting => self.producers.advance(send, Activity::Holding(id)),
-            Pumped::WantsChunk => self.producers.advance(send, Activity::Uploading(id)),
+            Pumped::Waiting => self.producers.advance(send.receipt(), Activity::Holding(id)),
+            Pumped::WantsChunk => self.producers.advance(send.receipt(), Activity::Uploading(id)),
             Pumped::Failed(error) => self.withdraw(cx, id, error),
             Pumped::Written(route) => {
                 let transfer = self.holds.remove(id, &mut self.credits).map(|held| held.transfer);
                 self.unsettled.push(send, route, transfer.filter(|_| send.repeatable));
-                self.producers.advance(send, send.once_written());
+                self.producers.advance(send.receipt(), send.once_written());
             }
         }
     }
@@ -259,7 +259,7 @@ impl Sending {
     /// Fails a message that is held.
     fn withdraw(&mut self, cx: &mut Context, id: RequestId, error: Error) {
         if let Some(held) = self.holds.remove(id, &mut self.credits) {
-            self.fail(cx, held.transfer.send, error);
+            self.fail(cx, held.transfer.send.receipt(), error);
         }
     }
 
@@ -271,7 +271,7 @@ impl Sending {
 
     fn drop_backlog(&mut self, cx: &mut Context, error: &Error) {
         while let Some(transfer) = self.backlog.discard() {
-            self.fail(cx, transfer.send, error.clone());
+            self.fail(cx, transfer.send.receipt(), error.clone());
         }
     }
 
@@ -287,7 +287,7 @@ impl Sending {
 
     /// Reports a message's outcome, unless that was done on an earlier connection.
     #[inline]
-    fn settle(&mut self, cx: &mut Context, send: Send, failure: Option<Box<Error>>) {
+    fn settle(&mut self, cx: &mut Context, send: Receipt, failure: Option<Box<Error>>) {
         if send.history == History::Accepted {
             return;
         }
@@ -304,7 +304,7 @@ impl Sending {
         }
     }
 
-    fn fail(&mut self, cx: &mut Context, send: Send, error: Error) {
+    fn fail(&mut self, cx: &mut Context, send: Receipt, error: Error) {
         self.settle(cx, send, Some(Box::new(error)));
     }
 
@@ -455,7 +455,7 @@ impl Sending {
         for id in self.holds.ids() {
             let Some(mut held) = self.holds.take_fresh(id, &mut self.credits) else { continue };
             if !held.transfer.rewind() || cx.transaction.covers_sends() {
-                self.fail(cx, held.transfer.send, error.clone());
+                self.fail(cx, held.transfer.send.receipt(), error.clone());
             } else if held.transfer.send.history != History::Unwritten {
                 to_resend.push_back(held.transfer);
             } else {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::send::Send;
+use super::send::Receipt;
 use crate::{
     Encode, SimpleString,
     channel::client::{
@@ -157,7 +157,7 @@ impl Producers {
 
     /// Changes what the producer of `send` is doing, if it is still busy with that send.
     #[inline]
-    pub(super) fn advance(&mut self, send: Send, activity: Activity) {
+    pub(super) fn advance(&mut self, send: Receipt, activity: Activity) {
         let Some(state) = self.states.get_mut(&send.producer) else { return };
         if state.unfinished() == Some(send.id) || state.activity == Activity::Awaiting(send.id) {
             state.activity = activity;

@@ -30,6 +30,15 @@ pub(super) struct Send {
     pub(super) history: History,
 }
 
+/// As much of a [`Send`] as its outcome needs.
+#[derive(Clone, Copy)]
+pub(super) struct Receipt {
+    pub(super) id: RequestId,
+    pub(super) producer: ProducerId,
+    pub(super) mode: SendMode,
+    pub(super) history: History,
+}
+
 /// What became of a message on earlier connections.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum History {
@@ -59,6 +68,13 @@ impl Send {
         Destination { address, routing: self.routing, policy: self.if_no_queue, waiter: self.id }
     }
 
+    #[inline]
+    pub(super) fn receipt(self) -> Receipt {
+        Receipt { id: self.id, producer: self.producer, mode: self.mode, history: self.history }
+    }
+}
+
+impl Receipt {
     /// What `error` means for this message. In a transaction, it will be rolled back whatever came
     /// of it. Outside one, an earlier copy may have been taken.
     pub(super) fn failure(self, error: Error, transacted: bool) -> Error {

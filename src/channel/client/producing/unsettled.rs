@@ -9,7 +9,7 @@ use std::{boxed::Box, collections::VecDeque, vec::Vec};
 
 use super::{
     RouteId,
-    send::{History, Send},
+    send::{History, Receipt, Send},
     transfer::Transfer,
 };
 use crate::{channel::client::Error, message::Message};
@@ -22,7 +22,7 @@ const FIRST_RESENDS: u64 = 8;
 const MAX_SPARE_BYTES: usize = 1 << 20;
 
 struct Written {
-    send: Send,
+    send: Receipt,
     route: RouteId,
     /// For sending it again.
     copy: Option<Box<Transfer>>,
@@ -88,7 +88,7 @@ impl Unsettled {
     pub(super) fn push(&mut self, send: Send, route: RouteId, copy: Option<Box<Transfer>>) {
         if send.asks_reply {
             self.copied_bytes += copy.as_ref().map_or(0, |copy| copy.size());
-            self.queue.push_back(Written { send, route, copy, doubt: None });
+            self.queue.push_back(Written { send: send.receipt(), route, copy, doubt: None });
         }
     }
 
@@ -103,14 +103,13 @@ impl Unsettled {
     pub(super) fn answer(
         &mut self,
         refusal: Option<Box<Error>>,
-    ) -> Option<(Send, Option<Box<Error>>)> {
-        let send = self.queue.front()?.send;
-        let Written { copy, doubt, .. } = self.queue.pop_front()?;
+    ) -> Option<(Receipt, Option<Box<Error>>)> {
+        let Written { send, copy, doubt, .. } = self.queue.pop_front()?;
         let failure = refusal.or(doubt);
         match copy {
             // Only once, or a line that is cut often would carry nothing else.
             Some(mut copy)
-                if failure.is_none() && send.durable && send.history != History::Accepted =>
+                if failure.is_none() && copy.send.durable && send.history != History::Accepted =>
             {
                 copy.send.history = History::Accepted;
                 self.accepted.push_back((self.replies, copy));
@@ -136,10 +135,10 @@ impl Unsettled {
     /// Gives up all messages, each with its copy if it has one.
     pub(super) fn take_all(
         &mut self,
-    ) -> impl Iterator<Item = (Send, Option<Box<Transfer>>)> + use<> {
+    ) -> impl Iterator<Item = (Receipt, Option<Box<Transfer>>)> + use<> {
         let Self { queue, accepted, .. } =
             core::mem::replace(self, Self::new(self.max_copied_bytes));
-        let accepted = accepted.into_iter().map(|(_, copy)| (copy.send, Some(copy)));
+        let accepted = accepted.into_iter().map(|(_, copy)| (copy.send.receipt(), Some(copy)));
         accepted.chain(queue.into_iter().map(|written| (written.send, written.copy)))
     }
 
