@@ -3,6 +3,7 @@
 use artemis_core_codec::{
     SimpleString,
     credit::{ConnectionId, Granter, GranterSettings, SessionId},
+    types::Xid,
 };
 
 use super::*;
@@ -131,4 +132,40 @@ fn no_session_is_reattached() {
     let mut machine = Machine::open(|request| request);
     assert!(machine.feed_on(ChannelId::CONTROL, Reattach::new("name".into(), 4)).is_none());
     assert_eq!(machine.written(), [ReattachResponse::new(-1, false).into()]);
+}
+
+#[test]
+fn a_branchs_acknowledgements_come_back_with_its_rollback() {
+    let xid =
+        || Xid { format_id: 1, branch_qualifier: "b".into(), global_transaction_id: "g".into() };
+    let done = || Packet::from(XaResponse::new(false, 0));
+    let mut machine = Machine::open(|request| request.with_xa(true).with_auto_commit_acks(false));
+    machine.consume(-1);
+    assert!((1..=3).all(|id| machine.deliver(id, 1)));
+    machine.written();
+    let acknowledge = |id| Acknowledge::new(CONSUMER.id, MessageId(id));
+    let Some(Request::Acknowledge { reply, .. }) = machine.feed(acknowledge(1)) else { panic!() };
+    machine.answer(reply, Ok(()));
+
+    for packet in
+        [Packet::from(XaStart::new(xid())), acknowledge(2).into(), XaEnd::new(xid()).into()]
+    {
+        assert!(machine.feed(packet).is_none());
+    }
+    let Some(Request::Rollback { returned, reply }) = machine.feed(XaRollback::new(xid())) else {
+        panic!()
+    };
+    let back = |message, delivered| Returned { message, delivered };
+    assert_eq!(returned, [back(2, true), back(3, false)]);
+    assert_eq!(machine.answer(reply, Ok(())), [done(), done(), done()]);
+    assert!(machine.deliver(2, 1));
+
+    for (xa, auto_commit_acks) in [(false, false), (true, true)] {
+        for packet in [Packet::from(XaStart::new(xid())), XaRollback::new(xid()).into()] {
+            let mut machine =
+                Machine::open(|it| it.with_xa(xa).with_auto_commit_acks(auto_commit_acks));
+            assert!(machine.feed(packet).is_none());
+            assert_eq!(code(&machine.written()), ExceptionCode::UNSUPPORTED_PACKET);
+        }
+    }
 }

@@ -161,3 +161,29 @@ impl Shelves {
         self.durable.as_mut().filter(|_| durable).unwrap_or(&mut self.temporary)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unstaged_change_is_counted_once_and_read_at_once() {
+        let mut shelf = Shelf::new(None, PathBuf::new());
+        let key = |index| Key { list: 0, index };
+        assert!(!shelf.has_changes());
+        shelf.stage(key(0), Some("staged".into()));
+        shelf.stage(key(1), Some("unstaged".into()));
+        assert!(shelf.has_changes());
+
+        shelf.unstage(1);
+        let mut read = Vec::new();
+        let note = |key, _: &[u8]| {
+            read.push(key);
+            Ok(true)
+        };
+        shelf.scan(key(0)..key(2), note).unwrap();
+        assert_eq!((read, shelf.size()), (vec![key(1)], 14));
+        shelf.unstage(0);
+        assert!(shelf.has_changes());
+    }
+}

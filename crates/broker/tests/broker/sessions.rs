@@ -144,3 +144,12 @@ fn another_broker_is_told_that_there_is_no_cluster() {
     peer.send_on(ChannelId::PING, Ping::new(-1));
     assert_eq!(peer.next(), Some(Ping::new(-1).into()));
 }
+
+#[test]
+fn a_message_expires_without_a_consumer() {
+    let broker = Broker::temporary().unwrap();
+    let mut peer = Peer::with_queues(broker.port(), &["q"]);
+    peer.consume("ExpiryQueue", -1);
+    peer.put(message_with("q", 1, 10, |builder| builder.expiration(1))).unwrap();
+    assert_eq!(peer.receive().unwrap().number, 1);
+}

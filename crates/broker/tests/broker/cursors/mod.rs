@@ -1,10 +1,14 @@
 //! Each kind of cursor against a plain queue.
 
+mod bodies;
+mod depot;
+mod paging;
+
 use std::{
     collections::BTreeMap,
     io,
     ops::{ControlFlow, Range},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use artemis_core_broker::{
@@ -22,12 +26,26 @@ const KINDS: [CursorKind; 3] = [CursorKind::Memory, CursorKind::File, CursorKind
 
 /// A store in memory that outlasts its depot, and fails when told to.
 #[derive(Clone, Debug, Default)]
-struct Shared(Arc<Mutex<(BTreeMap<Key, Bytes>, bool)>>);
+struct Shared(Arc<Mutex<Disk>>);
+
+#[derive(Debug, Default)]
+struct Disk {
+    records: BTreeMap<Key, Bytes>,
+    fails: bool,
+    /// How many records each scan has read, if any.
+    scans: Vec<usize>,
+}
+
+impl Shared {
+    fn disk(&self) -> MutexGuard<'_, Disk> {
+        self.0.lock().unwrap()
+    }
+}
 
 impl Store for Shared {
     fn commit(&mut self, changes: &[Change]) -> io::Result<()> {
         assert!(changes.is_sorted_by(|one, next| one.0 < next.0));
-        let (records, false) = &mut *self.0.lock().unwrap() else {
+        let Disk { records, fails: false, .. } = &mut *self.disk() else {
             return Err(io::ErrorKind::StorageFull.into());
         };
         for (key, record) in changes {
@@ -38,11 +56,15 @@ impl Store for Shared {
     }
 
     fn scan(&mut self, keys: Range<Key>, visit: Visitor<'_>) -> io::Result<ControlFlow<()>> {
-        Ok(self.0.lock().unwrap().0.range(keys).try_for_each(|(key, record)| visit(*key, record)))
+        let (mut disk, mut read) = (self.disk(), 0);
+        let records = disk.records.range(keys);
+        let flow = records.inspect(|_| read += 1).try_for_each(|(key, record)| visit(*key, record));
+        disk.scans.extend((read > 0).then_some(read));
+        Ok(flow)
     }
 
     fn size(&self) -> u64 {
-        self.0.lock().unwrap().0.values().map(|record| record.len() as u64).sum()
+        self.disk().records.values().map(|record| record.len() as u64).sum()
     }
 }
 
@@ -119,10 +141,26 @@ fn open(store: &Shared, kind: CursorKind, address: AddressSettings) -> (Depot, C
     (depot, cursor)
 }
 
+/// A durable message whose record takes exactly `size` bytes.
+fn sized(number: i64, size: usize) -> Message {
+    let of = |size| message(number, Plain { priority: 4, durable: true, size });
+    of(size - of(0).size() as usize)
+}
+
+fn add(cursor: &mut Cursor, depot: &mut Depot, messages: impl IntoIterator<Item = Message>) {
+    let staged = Vec::from_iter(messages.into_iter().map(|message| cursor.stage(message, depot)));
+    depot.commit().unwrap();
+    staged.into_iter().for_each(|one| cursor.push(one, depot));
+}
+
+fn take(cursor: &mut Cursor, depot: &mut Depot) -> Option<Held> {
+    cursor.take(&mut Bookmark::default(), depot, |_| true).unwrap()
+}
+
 fn commit(depot: &mut Depot, store: &Shared, fails: bool) -> bool {
-    store.0.lock().unwrap().1 = fails;
+    store.disk().fails = fails;
     let committed = depot.commit().is_ok();
-    store.0.lock().unwrap().1 = false;
+    store.disk().fails = false;
     committed
 }
 
@@ -209,8 +247,8 @@ fn compare(kind: CursorKind, address: AddressSettings, operations: &[Operation])
             }
         }
         assert_eq!(
-            (cursor.len(), cursor.total()),
-            (waiting.len() as u64, (waiting.len() + held.len()) as u64)
+            (cursor.len(), cursor.is_empty(), cursor.total()),
+            (waiting.len() as u64, waiting.is_empty(), (waiting.len() + held.len()) as u64)
         );
         let counted = if kind != CursorKind::Memory && address.policy == Policy::Page {
             cursor.total() - cursor.paged()
@@ -234,37 +272,5 @@ proptest! {
         for kind in KINDS {
             compare(kind, AddressSettings::new().with_policy(policy).with_max_messages(Some(room)), &operations);
         }
-    }
-}
-
-#[test]
-fn a_cursor_pages_while_its_consumer_lags_and_hands_over_directly_again() {
-    for kind in KINDS {
-        let (mut depot, mut cursor) =
-            open(&Shared::default(), kind, AddressSettings::new().with_max_messages(Some(10)));
-        let (mut bookmark, mut numbers) = (Bookmark::default(), 0..);
-        let mut add = |count: usize, cursor: &mut Cursor, depot: &mut Depot| {
-            for number in numbers.by_ref().take(count) {
-                let staged = cursor.stage(
-                    message(number, Plain { priority: 4, durable: true, size: 10_000 }),
-                    depot,
-                );
-                depot.commit().unwrap();
-                cursor.push(staged, depot);
-            }
-        };
-        add(100, &mut cursor, &mut depot);
-        let (paged, in_temporary_file) = (cursor.paged(), depot.disk_usage().1 / 10_000);
-        match kind {
-            CursorKind::Memory => assert_eq!((paged, in_temporary_file), (0, 0)),
-            CursorKind::File => assert_eq!((paged, in_temporary_file), (90, 90)),
-            CursorKind::Store => assert_eq!((paged, in_temporary_file), (90, 0)),
-        }
-        while let Some(held) = cursor.take(&mut bookmark, &mut depot, |_| true).unwrap() {
-            assert!(kind == CursorKind::Memory || depot.granter.usage().bytes < 300_000);
-            cursor.remove(held, &mut depot);
-        }
-        add(5, &mut cursor, &mut depot);
-        assert_eq!((cursor.len(), cursor.paged(), depot.disk_usage().1), (5, 0, 0));
     }
 }
