@@ -3,6 +3,7 @@
 use std::{
     future::poll_fn,
     io,
+    mem::MaybeUninit,
     pin::{Pin, pin},
     sync::{Arc, Mutex},
     task::{Context, Poll},
@@ -39,7 +40,8 @@ pub(crate) async fn start(settings: Settings) -> Result<Arc<Session>> {
     let engine = Arc::new(Engine { settings, inner });
 
     let (session, opened) = Session::request(engine.clone(), Transactions::None, None)?;
-    let (timer, buffer) = (Box::pin(sleep_until(Instant::now().into())), vec![0; READ_BUFFER_SIZE]);
+    let timer = Box::pin(sleep_until(Instant::now().into()));
+    let buffer = Box::new_uninit_slice(READ_BUFFER_SIZE);
     let driver = Driver { engine, first: session.id, timer, buffer, was_established: false };
     tokio::spawn(driver.run(dialler, dialled));
     outcome(opened).await.map(|()| session)
@@ -49,7 +51,8 @@ struct Driver {
     engine: Arc<Engine>,
     first: client::Session,
     timer: Pin<Box<Sleep>>,
-    buffer: Vec<u8>,
+    /// Not zeroed, so that it takes only as much memory as the longest read.
+    buffer: Box<[MaybeUninit<u8>]>,
     was_established: bool,
 }
 
@@ -116,16 +119,15 @@ impl Driver {
     fn poll(&mut self, cx: &mut Context<'_>, mut wire: Option<&mut Wire>) -> Poll<End> {
         loop {
             // Reading needs no lock, so other threads can send meanwhile.
+            let mut buffer = ReadBuf::uninit(&mut self.buffer);
             let read = wire
                 .as_mut()
-                .map_or(Poll::Pending, |it| read(cx, &mut it.dialled.stream, &mut self.buffer));
+                .map_or(Poll::Pending, |it| read(cx, &mut it.dialled.stream, &mut buffer));
             let mut inner = self.engine.lock();
             let Inner { state, pacing } = &mut *inner;
             let now = Instant::now();
             match &read {
-                Poll::Ready(Ok(count)) => {
-                    state.desk.client.handle_input(&self.buffer[..*count], now)
-                }
+                Poll::Ready(Ok(bytes)) => state.desk.client.handle_input(bytes, now),
                 Poll::Ready(Err(error)) => disconnect(state, error),
                 Poll::Pending => {}
             }
@@ -140,9 +142,9 @@ impl Driver {
             }
 
             if let Some(wire) = &mut wire {
-                if let Poll::Ready(Ok(count)) = read {
+                if let Poll::Ready(Ok(bytes)) = read {
                     wire.watermark.handle_read(
-                        count,
+                        bytes.len(),
                         std::mem::take(&mut state.desk.replies_due),
                         now,
                     );
@@ -217,13 +219,15 @@ impl Wire<'_> {
     }
 }
 
-fn read(cx: &mut Context<'_>, stream: &mut Stream, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-    let mut buffer = ReadBuf::new(buffer);
-    Pin::new(stream).poll_read(cx, &mut buffer).map(|result| {
-        match (result, buffer.filled().len()) {
-            (Ok(()), 0) => Err(io::ErrorKind::UnexpectedEof.into()),
-            (result, count) => result.map(|()| count),
-        }
+fn read<'a>(
+    cx: &mut Context<'_>,
+    stream: &mut Stream,
+    buffer: &'a mut ReadBuf<'_>,
+) -> Poll<io::Result<&'a [u8]>> {
+    std::task::ready!(Pin::new(stream).poll_read(cx, buffer))?;
+    Poll::Ready(match buffer.filled() {
+        [] => Err(io::ErrorKind::UnexpectedEof.into()),
+        bytes => Ok(bytes),
     })
 }
 

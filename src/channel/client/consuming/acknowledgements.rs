@@ -92,6 +92,13 @@ impl Acknowledgements {
     ) -> Result<RequestId, Error> {
         let place = self.position(message)?;
         let alone = self.mode != AckMode::Merged || id.is_some();
+        if alone && place == 0 && self.batch.is_none() && !cx.transaction.covers_sends() {
+            // The usual case needs no batch.
+            let id = id.unwrap_or_else(|| cx.link.next_request());
+            self.taken.pop_front();
+            self.write_through(cx, message, self.reports_outcomes().then_some(id));
+            return Ok(id);
+        }
         if alone {
             self.conclude(cx);
         }
@@ -146,10 +153,14 @@ impl Acknowledgements {
             cx.requests.ask(cx.link, &packet, Purpose::Acknowledge(id));
         }
         if let Some(message) = through {
-            let packet =
-                Acknowledge::new(self.consumer, message).with_requires_response(id.is_some());
-            cx.requests.ask(cx.link, &packet, Purpose::Acknowledge(id));
+            self.write_through(cx, message, id);
         }
+    }
+
+    #[inline]
+    fn write_through(&self, cx: &mut Context, message: MessageId, id: Option<RequestId>) {
+        let packet = Acknowledge::new(self.consumer, message).with_requires_response(id.is_some());
+        cx.requests.ask(cx.link, &packet, Purpose::Acknowledge(id));
     }
 
     /// For a transaction that is about to be rolled back.
