@@ -191,3 +191,13 @@ fn a_commit_waits_to_hear_that_the_queue_was_still_there() {
     script.agree();
     assert_eq!(script.replies(), [(commit, Err(Error::RolledBack))]);
 }
+
+#[test]
+fn one_query_a_millisecond_travels_ahead_of_sends() {
+    let (mut script, producer) = open(IfNoQueue::Fail);
+    assert!(asks(&mut script, "a", None));
+    script.pass(Duration::from_millis(1));
+    (0..2).for_each(|_| _ = script.send(producer));
+    let send = PacketType::SESS_SEND;
+    assert_eq!(script.types(), [PacketType::SESS_BINDINGQUERY, send, send]);
+}

@@ -109,3 +109,14 @@ fn an_xa_error_answers_only_an_xa_request() {
     script.reply(XaResponse::new(true, UNKNOWN_BRANCH));
     assert_eq!(script.failure(), ConnectionError::StrayReply(Type::SESS_XA_RESP));
 }
+
+#[test]
+fn deliveries_go_back_through_a_branch_of_the_clients_own() {
+    let mut script = open();
+    script.holder(AckMode::Confirmed, 1);
+    let (written, outcome) = call(&mut script, XaRollback::new(xid()));
+    let own =
+        [Type::SESS_XA_START, Type::SESS_ACKNOWLEDGE, Type::SESS_XA_END, Type::SESS_XA_ROLLBACK];
+    assert_eq!(written, [&[Type::SESS_STOP][..], &own, &[Type::SESS_XA_ROLLBACK]].concat());
+    assert_eq!(outcome, Ok(Reply::Done));
+}

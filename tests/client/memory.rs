@@ -55,3 +55,17 @@ fn a_burst_that_ebbs_leaves_little_memory_behind() {
     });
     assert!(held.bytes_current < 2 << 20, "{held:?}");
 }
+
+#[test]
+fn messages_stay_themselves_as_the_buffers_kept_for_reuse_reach_their_limit() {
+    let mut script = Script::open(136, unmetered());
+    let consumer = script.consumer(ConsumerSettings::new().with_window(4 << 20));
+    let of = |byte, size| {
+        Deliver::new(MessageBuilder::new().bytes(&vec![byte; size]).detach(), consumer.id())
+    };
+    let size = (64 << 10) - script.encode(CHANNEL, of(0, 0)).len();
+    let deliveries = Vec::from_iter((0..20).map(|byte| of(byte, size)).chain([of(20, 500_000)]));
+    deliveries.iter().for_each(|delivery| script.reply(delivery.clone()));
+    let expected = deliveries.into_iter().map(|delivery| Event::Message(consumer, delivery));
+    assert!(script.events().into_iter().eq(expected));
+}

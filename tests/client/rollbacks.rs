@@ -135,3 +135,39 @@ fn a_rollback_closes_only_a_browser_that_is_partway_through_a_large_message() {
         assert_eq!(script.events().contains(&end), *closed, "{packets:?}");
     }
 }
+
+#[test]
+fn a_cut_fails_a_transaction_whose_sends_were_all_accepted() {
+    let settings = unmetered().with_transactions(Transactions::Local).with_recovery(Recovery::All);
+    let mut script = Script::open(136, settings);
+    let producer = script.producer(to("a"));
+    script.send(producer);
+    script.agree();
+    script.cut("node");
+    let commit = script.call(Commit::new());
+    (0..2).for_each(|_| _ = script.agree());
+    assert_eq!(script.replies(), [(commit, Err(Error::RolledBack))]);
+}
+
+#[test]
+fn a_close_writes_a_transactions_acknowledgements_only_after_a_round_trip() {
+    let mut script = open(Transactions::Local);
+    let consumer = script.holder(AckMode::Confirmed, 1);
+    script.acknowledge(consumer, 0).unwrap();
+    script.client.close_consumer(consumer, script.now).unwrap();
+    assert_eq!(types_of(&script.agree()), [Type::SESS_QUEUEQUERY]);
+    assert_eq!(script.types(), [Type::SESS_ACKNOWLEDGE, Type::SESS_CONSUMER_CLOSE]);
+}
+
+#[test]
+fn what_a_rollback_has_voided_no_longer_fills_the_window() {
+    let mut script =
+        Script::open_with(136, ClientSettings::new().with_max_frame_size(500), unmetered());
+    let consumer = script.consumer(ConsumerSettings::new().with_window(10_000).with_paused(true));
+    for _ in 0..3 {
+        (0..50).for_each(|id| script.reply(delivery(consumer, id)));
+        let id = script.call(Rollback::new());
+        script.agree();
+        assert_eq!(script.events(), [Event::Replied { id, result: Ok(Reply::Done) }]);
+    }
+}

@@ -169,3 +169,10 @@ fn a_branchs_acknowledgements_come_back_with_its_rollback() {
         }
     }
 }
+
+#[test]
+fn an_acknowledgement_that_covers_nothing_fails_its_transaction() {
+    let mut machine = Machine::transacted();
+    assert!(machine.feed(Acknowledge::new(CONSUMER.id, MessageId(1))).is_none());
+    assert!(matches!(machine.feed(Commit::new()), Some(Request::Rollback { .. })));
+}

@@ -87,6 +87,33 @@ fn a_restart_reads_a_mib_at_a_time_and_each_message_once() {
 }
 
 #[test]
+fn after_a_restart_a_file_cursor_pages_only_new_messages_to_its_file() {
+    let store = Shared::default();
+    let (mut depot, mut cursor) = open(&store, CursorKind::File, room_for(1));
+    add(&mut cursor, &mut depot, [sized(0, 1000)]);
+    let (mut depot, mut cursor) = open(&store, CursorKind::File, room_for(1));
+    add(&mut cursor, &mut depot, [sized(1, 300)]);
+    assert_eq!((cursor.paged(), depot.disk_usage()), (2, (1300, 300)));
+}
+
+#[test]
+fn a_reader_goes_back_only_once_for_a_message_that_was_put_back() {
+    let (mut depot, mut cursor) = open(&Shared::default(), CursorKind::Store, room_for(100));
+    add(&mut cursor, &mut depot, (0..10).map(|number| sized(number, 100)));
+    let first = take(&mut cursor, &mut depot).unwrap();
+    cursor.put_back(first, false, &mut depot);
+    let (mut bookmark, mut looks) = (Bookmark::default(), 0);
+    for _ in 0..3 {
+        let wants_none = |_: &Contents<'_>| {
+            looks += 1;
+            false
+        };
+        assert!(cursor.take(&mut bookmark, &mut depot, wants_none).unwrap().is_none());
+    }
+    assert_eq!(looks, 10);
+}
+
+#[test]
 fn what_a_selector_has_taken_from_disk_leaves_nothing_in_memory() {
     let (mut depot, mut cursor) = open(&Shared::default(), CursorKind::Store, room_for(1));
     add(&mut cursor, &mut depot, (0..2000).map(|number| sized(number, 100)));
@@ -126,8 +153,9 @@ fn a_scheduled_message_waits_apart_until_it_is_due() {
     let mut taken = |cursor: &mut Cursor| {
         Vec::from_iter(std::iter::from_fn(|| take(cursor, &mut depot)).map(|held| number(&held)))
     };
+    assert_eq!(taken(&mut cursor), [0, 1, 3]);
     cursor.release_due(later - 1);
-    assert_eq!((taken(&mut cursor), cursor.next_due()), (vec![0, 1, 3], Some(later)));
+    assert_eq!((taken(&mut cursor), cursor.next_due()), (vec![], Some(later)));
     cursor.release_due(later);
     assert_eq!((taken(&mut cursor), cursor.next_due()), (vec![2], None));
 }
