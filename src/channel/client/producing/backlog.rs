@@ -40,10 +40,6 @@ impl Backlog {
         self.queue.is_empty()
     }
 
-    pub(super) fn lets_pass(&self, id: RequestId) -> bool {
-        self.is_cleared() || self.flow == Flow::Resending(Some(id))
-    }
-
     /// Whether it is time for [`advance`](Self::advance).
     #[inline]
     pub(super) fn is_due(&self, is_held: impl FnOnce(RequestId) -> bool) -> bool {

@@ -235,9 +235,6 @@ impl Sending {
     }
 
     fn pump(&mut self, cx: &mut Context, id: RequestId) {
-        if !self.backlog.lets_pass(id) {
-            return;
-        }
         let pumped = self.holds.pump(cx.link, cx.requests, &mut self.routes, &mut self.credits, id);
         let Some(held) = self.holds.get_mut(id) else { return };
         let send = held.transfer.send;
