@@ -2,7 +2,10 @@ use std::{
     fmt,
     future::{Ready, ready},
     ops::Deref,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -29,12 +32,16 @@ pub struct Delivery {
     inbox: Arc<Inbox>,
     /// How often the connection had been lost when it came.
     cuts: u64,
+    /// How often its consumer's deliveries had gone back.
+    voids: u64,
+    acknowledged: AtomicBool,
 }
 
 impl Delivery {
     #[inline]
     pub(super) fn new(message: Message, count: i32, inbox: Arc<Inbox>, cuts: u64) -> Self {
-        Self { message, count, inbox, cuts }
+        let (voids, acknowledged) = (inbox.voids(), AtomicBool::new(false));
+        Self { message, count, inbox, cuts, voids, acknowledged }
     }
 
     /// How often it has been delivered, this time included; 0 if it is only browsed.
@@ -100,11 +107,14 @@ impl Delivery {
             }
             return Err(client::Error::NotHeld);
         }
-        state.desk.client.acknowledge_one(
-            self.inbox.id,
-            self.message.headers.message_id,
-            Instant::now(),
-        )
+        // If it has come again, the id is that of the new delivery.
+        if self.inbox.voids() != self.voids || self.acknowledged.load(Relaxed) {
+            return Err(client::Error::NotHeld);
+        }
+        let message = self.message.headers.message_id;
+        let id = state.desk.client.acknowledge_one(self.inbox.id, message, Instant::now())?;
+        self.acknowledged.store(true, Relaxed);
+        Ok(id)
     }
 
     /// Sends `reply` to this message's `JMSReplyTo`, with its correlation id, or else its id, as the

@@ -1,7 +1,10 @@
 //! What a consumer and its deliveries share.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     time::Instant,
 };
@@ -19,11 +22,19 @@ pub(super) struct Inbox {
     pub(super) id: client::Consumer,
     /// The body that is too large for memory and is being read, if there is one.
     streamed: Mutex<Option<Download>>,
+    /// Changed only under the engine's lock.
+    voids: AtomicU64,
 }
 
 impl Inbox {
     pub(super) fn new(session: Arc<Session>, id: client::Consumer) -> Self {
-        Self { session, id, streamed: Mutex::default() }
+        Self { session, id, streamed: Mutex::default(), voids: AtomicU64::new(0) }
+    }
+
+    /// How often the consumer's deliveries have gone back to their queue.
+    #[inline]
+    pub(super) fn voids(&self) -> u64 {
+        self.voids.load(Relaxed)
     }
 
     pub(super) fn streamed(&self) -> MutexGuard<'_, Option<Download>> {
@@ -37,6 +48,9 @@ impl Inbox {
         self.session.engine.take(|state| {
             let received = state.desk.client.receive(self.id);
             if let Ok(Some(event)) = received {
+                if let Event::Voided(_) = event {
+                    self.voids.fetch_add(1, Relaxed);
+                }
                 return Poll::Ready(Ok(Some((event, state.cuts))));
             }
             let Some(watch) = state.consumers.get_mut(&self.id) else {

@@ -81,3 +81,30 @@ async fn work_on_a_delivery_from_before_a_cut_is_not_committed_later_either() {
     }
     assert_eq!(browse(&connection, "out").await, [0; 0]);
 }
+
+#[tokio::test]
+async fn a_delivery_that_has_gone_back_cannot_acknowledge_its_successor() {
+    let (_broker, connection) = connect().await;
+    fill(&connection, "q", 0..1).await;
+    let mut transaction = connection.transaction().await.unwrap();
+    let mut consumer = transaction.consumer(Q).await.unwrap();
+    for was_acknowledged in [false, true] {
+        let old = take(&mut consumer).await;
+        if was_acknowledged {
+            old.ack().await.unwrap();
+        }
+        transaction.rollback().await.unwrap();
+        let _new = take(&mut consumer).await;
+        assert!(matches!(old.ack().await, Err(Error::NotHeld)));
+        transaction.commit().await.unwrap();
+        transaction.rollback().await.unwrap();
+    }
+    transaction.close().await.unwrap();
+
+    let mut consumer = connection.consumer(Q).await.unwrap();
+    let old = take(&mut consumer).await;
+    consumer.recover().await.unwrap();
+    let new = take(&mut consumer).await;
+    assert!(matches!(old.ack_confirmed().await, Err(Error::NotHeld)));
+    new.ack_confirmed().await.unwrap();
+}
