@@ -34,6 +34,9 @@ impl Version {
     pub(crate) const CORRELATION_IDS: Self = Self(130);
     /// Commits do too.
     pub(crate) const COMMIT_IDS: Self = Self(132);
+    /// A bridge's duplicate id is looked up and remembered in one step.
+    #[cfg(feature = "std")]
+    pub(crate) const ATOMIC_BRIDGE_IDS: Self = Self(132);
     /// The last whose news of the cluster doesn't give the broker's version.
     pub(crate) const LAST_WITH_BARE_TOPOLOGY: Self = Self(130);
     /// Page numbers take eight bytes, and a paged message names its address.

@@ -222,3 +222,27 @@ fn a_queue_is_asked_for_again_before_its_consumer_and_its_messages() {
         Type::SESS_SEND
     ]));
 }
+
+#[test]
+fn a_copy_whose_id_is_not_checked_atomically_lets_the_first_finish() {
+    for (version, has_own_id) in [(136, true), (131, false)] {
+        let mut script = Script::open(version, unmetered().with_recovery(Recovery::Durable));
+        let producer = script.producer(to("a"));
+        let mut builder = MessageBuilder::new();
+        if has_own_id {
+            builder.property(keys::DUPLICATE_ID, "mine");
+        }
+        script.client.send(producer, &builder.text("tea"), script.now).unwrap();
+        let first = script.sends();
+        for _ in 0..2 {
+            script.cut("node");
+            script.pass(Duration::ZERO);
+            script.agree();
+            assert_eq!(script.sends(), []);
+            script.pass(Duration::from_millis(99));
+        }
+        assert_eq!(script.client.poll_timeout(), Some(script.now + Duration::from_millis(2)));
+        script.pass(Duration::from_millis(2));
+        assert_eq!(script.sends(), first);
+    }
+}

@@ -20,7 +20,7 @@ const CUTS_FOR_A_KILL: usize = 500;
 /// After this long without progress, what is still to come may be stranded.
 const QUIET: Duration = Duration::from_secs(10);
 
-fn setting(name: &str, default: usize) -> usize {
+pub fn setting(name: &str, default: usize) -> usize {
     env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 

@@ -99,8 +99,8 @@ impl Peer {
         self.await_event(Event::Resumed { session: self.session });
     }
 
-    /// Ends the connection right behind what is in the output, as a process that exits does.
-    pub fn vanish(mut self) {
+    /// Ends the connection right behind what is in the output.
+    pub fn vanish(&mut self) {
         self.client.handle_timeout(Instant::now());
         self.socket.end_with(self.client.output());
     }

@@ -1,7 +1,8 @@
 //! Connections that end, or crawl.
 
-use std::time::Duration;
+use std::{thread, time::Duration};
 
+use artemis_core_codec::message::keys;
 use interop_kit::relay::Relay;
 
 use super::{policies::send_until_stalled, *};
@@ -113,4 +114,37 @@ fn a_consumer_that_exits_strands_no_message() {
         peer.vanish();
     }
     assert_eq!(broker.stranded("exits"), 0);
+}
+
+/// The broker goes on with a lost connection's messages after it has closed their session.
+#[test]
+fn a_second_copy_never_catches_up_with_the_first() {
+    let resend = |broker: &Broker, has_own_id: bool| {
+        let queue = format!("chased.{has_own_id}");
+        let mut peer = Peer::open(broker, recovering());
+        let settings = ProducerSettings::new().with_mode(SendMode::Pipeline);
+        let producer = peer.producer(&queue, settings);
+        for _ in 0..super::ledger::setting("CHASES", 15) {
+            peer.until(|peer| !peer.is_busy(producer));
+            while !peer.is_busy(producer) {
+                let (mut builder, body) = (MessageBuilder::new(), body(peer.sent.len() as u64, 8));
+                if has_own_id {
+                    builder.property(keys::DUPLICATE_ID, &body[..]);
+                }
+                let id = peer.client.send(producer, &builder.bytes(&body), Instant::now());
+                peer.note(id.unwrap(), &queue);
+            }
+            peer.vanish();
+            peer.cut();
+            peer.settle();
+        }
+        assert_eq!((peer.failures(), broker.count(&queue)), (vec![], peer.sent.len()));
+        eprintln!("{:?}, {queue}: {} sent", broker.release, peer.sent.len());
+    };
+    thread::scope(|scope| {
+        for broker in Broker::each() {
+            scope.spawn(move || resend(broker, false));
+            scope.spawn(move || resend(broker, true));
+        }
+    });
 }

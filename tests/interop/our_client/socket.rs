@@ -1,7 +1,7 @@
 //! The least that drives a client.
 
 use std::io::{ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use artemis_core_codec::channel::{
@@ -28,9 +28,10 @@ impl Socket {
         Self { stream, buffer: vec![0; 256 << 10] }
     }
 
-    pub fn end_with(mut self, output: &[u8]) {
+    pub fn end_with(&mut self, output: &[u8]) {
         self.stream.set_write_timeout(None).unwrap();
         self.stream.write_all(output).unwrap();
+        self.stream.shutdown(Shutdown::Both).unwrap();
     }
 
     /// Writes once and reads once.

@@ -1,9 +1,30 @@
 //! The messages that a lost connection left, which go first on the next.
+//!
+//! Artemis goes on with a lost connection's messages after it has closed their session, and nothing
+//! shows when it has finished. A second copy that catches up with the first is taken too, unless its
+//! id is checked atomically. So other ids wait for a grace period.
 
-use std::{boxed::Box, collections::VecDeque};
+use std::{
+    boxed::Box,
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use super::transfer::Transfer;
 use crate::channel::client::RequestId;
+
+/// Credit limits what a broker has yet to handle to a few milliseconds of work for each address.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// It outlasts further cuts, so that short connections get through a backlog too.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Grace {
+    #[default]
+    Over,
+    /// It begins once the old session has closed.
+    Due,
+    Until(Instant),
+}
 
 /// ```text
 ///   Offline ──▶ Resending ──▶ Open
@@ -21,6 +42,7 @@ enum Flow {
 #[derive(Default)]
 pub(super) struct Backlog {
     flow: Flow,
+    grace: Grace,
     queue: VecDeque<Box<Transfer>>,
 }
 
@@ -44,6 +66,18 @@ impl Backlog {
     #[inline]
     pub(super) fn is_due(&self, is_held: impl FnOnce(RequestId) -> bool) -> bool {
         matches!(self.flow, Flow::Resending(current) if !current.is_some_and(is_held))
+            && self.grace == Grace::Over
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        if let Grace::Until(end) = self.grace { Some(end) } else { None }
+    }
+
+    pub(super) fn handle_timeout(&mut self, now: Instant) {
+        if self.deadline().is_some_and(|end| end <= now) {
+            self.grace = Grace::Over;
+        }
     }
 
     /// The next message to send again. After the last, the backlog is cleared.
@@ -60,11 +94,19 @@ impl Backlog {
 
     /// `written` came before any that were still waiting to go again.
     pub(super) fn handle_cut(&mut self, mut written: VecDeque<Box<Transfer>>) {
+        if written.iter().any(|transfer| !transfer.send.has_atomic_id) {
+            self.grace = Grace::Due;
+        }
         written.append(&mut self.queue);
         (self.queue, self.flow) = (written, Flow::Offline);
     }
 
-    pub(super) fn resume(&mut self) {
+    pub(super) fn resume(&mut self, now: Instant) {
+        if self.queue.is_empty() {
+            self.grace = Grace::Over;
+        } else if self.grace == Grace::Due {
+            self.grace = Grace::Until(now + GRACE);
+        }
         self.flow = Flow::Resending(None);
     }
 }

@@ -8,6 +8,7 @@ use super::{
     transfer::Transfer,
 };
 use crate::{
+    Version,
     channel::client::{Error, Recovery, SendMode, SessionSettings, link::Link, session::Context},
     credit::CreditManager,
     large::Chunk,
@@ -67,6 +68,7 @@ impl Intake {
             durable,
             asks_reply: mode != SendMode::FireAndForget || needs_reply,
             repeatable,
+            has_atomic_id: !marks.has_own_id && cx.link.version >= Version::ATOMIC_BRIDGE_IDS,
             history: History::Unwritten,
         };
         Ok((send, marks))

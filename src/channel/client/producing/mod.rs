@@ -424,10 +424,12 @@ impl Sending {
 
     #[inline]
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.holds.first_deadline().map(|(deadline, _)| deadline)
+        // While the backlog waits, nothing asks for credit.
+        self.backlog.deadline().or_else(|| Some(self.holds.first_deadline()?.0))
     }
 
     pub(super) fn handle_timeout(&mut self, cx: &mut Context) {
+        self.backlog.handle_timeout(cx.link.now);
         while let Some((deadline, id)) = self.holds.first_deadline()
             && deadline <= cx.link.now
         {
@@ -471,6 +473,6 @@ impl Sending {
         }
         self.producers.announce_all(cx.link, cx.requests);
         self.credits.reset();
-        self.backlog.resume();
+        self.backlog.resume(cx.link.now);
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Marks {
     pub(super) compressed: bool,
     /// The size of the body before compression.
     pub(super) size: Option<i64>,
-    has_own_id: bool,
+    pub(super) has_own_id: bool,
 }
 
 impl Marks {
