@@ -19,10 +19,9 @@ use crate::store::{Key, List, Store};
 const WRITE_DELAY: Duration = Duration::from_millis(10);
 /// With this many bytes of them, they are written at once.
 const WRITE_SIZE: u64 = 2 << 20;
-/// The same two for the temporary file alone. No restart needs it, and what is consumed meanwhile,
-/// such as a large body, is never written.
+/// The delay for the temporary file alone. No restart needs it, and what is consumed meanwhile, such
+/// as a large body, is never written.
 const TEMPORARY_DELAY: Duration = Duration::from_millis(100);
-const TEMPORARY_SIZE: u64 = 8 << 20;
 /// How long the disk counts as full after it has failed, at least.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Room past a limit on the disk, for messages whose credit was granted before it was reached.
@@ -181,8 +180,7 @@ impl Depot {
     /// Writes the changes that nobody waits for if they take much memory. Call it now and then
     /// while you make many.
     pub fn write_backlog(&mut self) {
-        let is_large = self.store_backlog() >= WRITE_SIZE || self.backlog() >= TEMPORARY_SIZE;
-        if is_large && self.retry_at.is_none() {
+        if self.backlog() >= WRITE_SIZE && self.retry_at.is_none() {
             self.write_waiting();
         }
     }

@@ -57,10 +57,10 @@ fn a_large_body_that_is_consumed_soon_is_never_written() {
     let mut depot = Depot::new(None, limits).unwrap();
     let body = depot.bodies().create(false);
     for _ in 0..4 {
-        depot.bodies().append(body, &[7; 1 << 20]);
+        depot.bodies().append(body, &[7; 1 << 18]);
         depot.write_backlog();
     }
-    assert_eq!(depot.bodies().read(body, (3 << 20) - 2, <[u8]>::to_vec).unwrap(), [7, 7]);
+    assert_eq!(depot.bodies().read(body, (3 << 18) - 2, <[u8]>::to_vec).unwrap(), [7, 7]);
     depot.bodies().release(body);
     depot.handle_timeout(Instant::now());
     // A failed write would have made the disk count as full.

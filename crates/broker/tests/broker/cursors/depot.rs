@@ -49,8 +49,9 @@ fn a_change_waits_10_ms_for_the_store_100_for_the_temporary_file_and_not_on_a_fu
 }
 
 #[test]
-fn a_backlog_is_written_at_2_mib_for_the_store_and_at_8_in_all() {
-    for (durable, limit) in [(true, 2 * MIB), (false, 8 * MIB)] {
+fn a_backlog_is_written_at_2_mib() {
+    let limit = 2 * MIB;
+    for durable in [true, false] {
         for (size, written) in [(limit - 1, false), (limit, true)] {
             let (mut depot, _) = depot_with(|_| ());
             change(&mut depot, durable, 1000);
