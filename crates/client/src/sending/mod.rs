@@ -27,8 +27,18 @@ pub struct Producer {
 
 struct Shared {
     destination: Destination,
-    /// Batches have a transacted session of their own, from the first one on.
-    batches: OnceCell<Arc<Lane>>,
+    /// Batches have a transacted session of their own, from the first one on. Those that overlap
+    /// get a second, so that the broker has work while the other waits for a commit.
+    batches: [OnceCell<Arc<Lane>>; 2],
+}
+
+impl Shared {
+    /// Each batch under way holds its lane.
+    fn least_busy(&self) -> &OnceCell<Arc<Lane>> {
+        let holders = |cell: &OnceCell<_>| cell.get().map_or(1, Arc::strong_count);
+        let [first, second] = &self.batches;
+        if holders(second) < holders(first) { second } else { first }
+    }
 }
 
 impl Producer {
@@ -37,7 +47,7 @@ impl Producer {
         lane.session.check(&destination).await?;
         Ok(Self {
             lane,
-            shared: Arc::new(Shared { destination, batches: OnceCell::new() }),
+            shared: Arc::new(Shared { destination, batches: Default::default() }),
             deadline: None,
         })
     }
@@ -84,7 +94,8 @@ impl Producer {
             let session = self.lane.session.sibling(Transactions::Local).await?;
             Lane::open(session, self.destination(), SendMode::FireAndForget)
         };
-        let lane: &Arc<Lane> = self.shared.batches.get_or_try_init::<Error, _, _>(open).await?;
+        let lane: &Arc<Lane> =
+            self.shared.least_busy().get_or_try_init::<Error, _, _>(open).await?;
         lane.clone().push(Work::Batch(Batch::new(messages)), self.deadline).await
     }
 
