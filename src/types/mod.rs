@@ -27,6 +27,8 @@ pub use list::Names;
 pub use opaque::{Payload, Secret, Trailing};
 pub use routing::{DisconnectReason, RoutingType, RoutingTypes};
 pub use simple_string::{SimpleString, Text};
+#[cfg(feature = "std")]
+pub(crate) use xid::XA_PROTOCOL_ERROR;
 pub use xid::{Xid, Xids};
 
 /// The values that only packets between brokers hold: for replication, votes and federation.

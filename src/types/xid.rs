@@ -7,6 +7,10 @@ use crate::{
     wire::{Parse, Parsed, Parser, Sink, Write},
 };
 
+/// `XAER_PROTO`, which Artemis gives for the end of a branch that a duplicate has rolled back.
+#[cfg(feature = "std")]
+pub(crate) const XA_PROTOCOL_ERROR: i32 = -6;
+
 /// Names a branch of an XA transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Xid<B: Storage = Bytes> {

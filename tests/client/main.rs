@@ -9,6 +9,7 @@ mod calls;
 mod connection;
 mod consuming;
 mod cost;
+mod inquiry;
 mod ledger;
 mod lookups;
 mod memory;

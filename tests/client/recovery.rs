@@ -77,6 +77,9 @@ fn a_message_accepted_while_others_were_under_way_is_resent_and_settled_once() {
         sends[..answered].iter().for_each(|send| script.accept(send.correlation_id));
         script.cut("node");
         script.agree();
+        if (1..6).contains(&resent) {
+            script.answer_inquiry(|_| true);
+        }
         let again = script.sends();
         assert_eq!(again, sends[6 - resent..], "after {answered}");
         again.iter().for_each(|send| script.accept(send.correlation_id));

@@ -259,6 +259,43 @@ impl Script {
         self.created();
     }
 
+    /// Answers the inquiry whose session is asked for in the output, with whether each address's ids
+    /// are `known`. Gives the messages that it asked about.
+    pub fn answer_inquiry(&mut self, known: impl Fn(&SimpleString) -> bool) -> Vec<Message> {
+        let (channel, mut asked) = (self.inquiry_channel(), Vec::<Message>::new());
+        self.created();
+        loop {
+            for packet in self.written() {
+                match packet {
+                    Packet::CreateProducer(_) => {}
+                    Packet::SendMessage(send) => asked.push(send.message),
+                    Packet::XaEnd(_)
+                        if known(asked.last().unwrap().headers.address.as_ref().unwrap()) =>
+                    {
+                        self.feed(channel, XaResponse::new(true, -6))
+                    }
+                    Packet::XaStart(_) | Packet::XaEnd(_) | Packet::XaRollback(_) => {
+                        self.feed(channel, XaResponse::new(false, 0))
+                    }
+                    Packet::CloseSession(_) => {
+                        self.feed(channel, NullResponse::new());
+                        return asked;
+                    }
+                    other => panic!("{other:?}"),
+                }
+            }
+            assert!(!self.client.output().is_empty(), "the inquiry has stopped");
+        }
+    }
+
+    /// Takes the output, which must end with the request for an inquiry's session.
+    pub fn inquiry_channel(&mut self) -> ChannelId {
+        match self.written().pop() {
+            Some(Packet::CreateSession(it)) if it.xa && !it.auto_commit_sends => it.session_channel,
+            other => panic!("no inquiry: {other:?}"),
+        }
+    }
+
     pub fn failure(&mut self) -> ConnectionError {
         match self.events().pop() {
             Some(Event::Failed(error)) => error,

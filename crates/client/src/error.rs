@@ -56,6 +56,10 @@ pub enum Error {
     /// The transaction lost some of its work, so all of it was rolled back.
     #[error("the transaction was rolled back")]
     RolledBack,
+    /// The broker no longer has the ids by which it would know a second copy, so the message was not
+    /// sent again after a lost connection. This is always the cause of a doubt.
+    #[error("the connection was lost, and the broker would no longer know a second copy")]
+    Forgotten,
     /// The delivery was acknowledged already, or has gone back to its queue and will come again.
     #[error("the message was acknowledged already, or has gone back to its queue")]
     NotHeld,
@@ -110,6 +114,7 @@ impl From<client::Error> for Error {
                 Self::NoQueue { address: address.to_string_lossy(), reason }
             }
             Codec::RolledBack => Self::RolledBack,
+            Codec::Forgotten => Self::Forgotten,
             Codec::NotHeld => Self::NotHeld,
             Codec::ConsumerEnded => Self::ConsumerEnded,
             Codec::Closed | Codec::Cancelled => Self::Closed,

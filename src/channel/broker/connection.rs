@@ -96,9 +96,9 @@ enum Opening<T> {
 /// | The socket has closed, or any call has failed | [`close`](Self::close) |
 ///
 /// It refuses XA transactions and the packets between brokers with an exception, and never reattaches
-/// a session. It does take a session that is marked XA and commits its sends at once, as one with
-/// [implicit transactions](crate::channel::client::Transactions::Implicit) is. A branch there can
-/// only be rolled back.
+/// a session. It does take a session that is marked XA and commits either its sends or its
+/// acknowledgements at once, as this crate's client makes them. A branch there can only be rolled
+/// back.
 pub struct Connection<T> {
     settings: ConnectionSettings,
     framer: Framer,
@@ -248,7 +248,11 @@ impl<T> Connection<T> {
                 // Checked first, so that a session that the broker accepts is sure to open.
                 let checked = match self.gate.check_session(channel, request.version) {
                     Err(error) => Err(Refusal::new(error.to_exception().code, error)),
-                    Ok(_) if request.xa && !request.auto_commit_sends => {
+                    Ok(_)
+                        if request.xa
+                            && !request.auto_commit_sends
+                            && !request.auto_commit_acks =>
+                    {
                         Err(Refusal::unsupported("XA"))
                     }
                     Ok(_) => Credentials::of_session(&request).map_err(unreadable),

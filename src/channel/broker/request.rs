@@ -55,6 +55,11 @@ pub enum Request<'a, T> {
     Credit { address: SimpleString<&'a [u8]>, credits: i32 },
     /// Take a message for `address`, which is the session's default if the message names none. Keep
     /// a `transacted` one aside until `Commit`. Answer for any other durable one when it is on disk.
+    ///
+    /// After a lost connection, a client asks whether you still know a duplicate id by a `transacted`
+    /// send whose reply it doesn't await, and rolls that back. If you do, refuse it with
+    /// [`DUPLICATE_ID_REJECTED`](ExceptionCode::DUPLICATE_ID_REJECTED). Otherwise the client sends
+    /// nothing a second time.
     Send {
         address: SimpleString<Cow<'a, [u8]>>,
         message: Message<&'a [u8]>,

@@ -13,18 +13,25 @@ use super::{
 use crate::{
     ChannelId, Encode, Packet, PacketType,
     packet::{CreateSessionV2, DisconnectConsumer, NewSharedQueue, SendChunk, XaResponse},
-    types::{ConsumerId, MessageId},
+    types::{ConsumerId, ExceptionCode, MessageId, XA_PROTOCOL_ERROR},
 };
+
+/// The work that belongs to a transaction.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Coverage {
+    sends: bool,
+    acknowledgements: bool,
+}
 
 pub(super) struct Session<T> {
     channel: ChannelId,
     pub(super) replies: Replies,
     producing: Producing,
     pub(super) consuming: Consuming<T>,
-    transacts_sends: bool,
-    /// Under XA, only within a branch.
-    transacts_acknowledgements: bool,
-    has_branches: bool,
+    /// Under XA, nothing outside a branch.
+    transacts: Coverage,
+    /// What an XA branch takes in.
+    branch: Coverage,
     /// What the open transaction has acknowledged.
     acknowledged: Vec<T>,
     /// Why it can only roll back.
@@ -36,14 +43,21 @@ pub(super) struct Session<T> {
 
 impl<T> Session<T> {
     pub(super) fn new(request: &CreateSessionV2<&[u8]>, max_consumers: usize) -> Self {
+        let (none, asked) = (
+            Coverage::default(),
+            Coverage {
+                sends: !request.auto_commit_sends,
+                acknowledgements: !request.auto_commit_acks,
+            },
+        );
+        let (transacts, branch) = if request.xa { (none, asked) } else { (asked, none) };
         Self {
             channel: request.session_channel,
             replies: Replies::new(request.session_channel, request.confirmation_window_size),
             producing: Producing::new(request.default_address.map(|name| name.units().collect())),
             consuming: Consuming::new(request, max_consumers),
-            transacts_sends: !request.auto_commit_sends,
-            transacts_acknowledgements: !request.auto_commit_acks && !request.xa,
-            has_branches: !request.auto_commit_acks && request.xa,
+            transacts,
+            branch,
             acknowledged: Vec::new(),
             failure: None,
             open_parts: 0,
@@ -58,7 +72,12 @@ impl<T> Session<T> {
         self.open_parts > 0
             && matches!(
                 packet_type,
-                P::SESS_COMMIT | P::SESS_ROLLBACK | P::SESS_SEND_LARGE | P::SESS_SEND_CONTINUATION
+                P::SESS_COMMIT
+                    | P::SESS_ROLLBACK
+                    | P::SESS_XA_END
+                    | P::SESS_XA_ROLLBACK
+                    | P::SESS_SEND_LARGE
+                    | P::SESS_SEND_CONTINUATION
             )
     }
 
@@ -78,7 +97,7 @@ impl<T> Session<T> {
             Packet::SendMessage(send) => match self.producing.address(send.message.headers.address)
             {
                 Ok(address) => {
-                    let (message, transacted) = (send.message, self.transacts_sends);
+                    let (message, transacted) = (send.message, self.transacts.sends);
                     Request::Send { address, message, transacted, reply: self.open_send(debt) }
                 }
                 Err(refusal) => return self.refuse_send(debt, refusal),
@@ -206,13 +225,22 @@ impl<T> Session<T> {
                 let returned = self.give_back(rollback.consider_last_message_as_delivered.into());
                 self.open_rollback(returned, Purpose::Rollback(None), debt)
             }
-            Packet::XaStart(_) | Packet::XaEnd(_) if self.has_branches => {
-                self.transacts_acknowledgements = matches!(packet, Packet::XaStart(_));
-                let reply: Responder = self.open(debt);
-                self.answer(reply.number, branch_success());
-                return None;
+            Packet::XaStart(_) if self.has_branches() => {
+                self.transacts = self.branch;
+                return self.answer_for_branch(debt, branch_success());
             }
-            Packet::XaRollback(_) if self.has_branches => {
+            Packet::XaEnd(_) if self.has_branches() => {
+                self.transacts = Coverage::default();
+                // As in Artemis. A client learns by this whether an id is still known.
+                let outcome = match self.failure.as_ref().map(|failure| failure.code) {
+                    Some(ExceptionCode::DUPLICATE_ID_REJECTED) => {
+                        Ok(Some(Box::new(XaResponse::new(true, XA_PROTOCOL_ERROR).into())))
+                    }
+                    _ => branch_success(),
+                };
+                return self.answer_for_branch(debt, outcome);
+            }
+            Packet::XaRollback(_) if self.has_branches() => {
                 let returned = self.give_back(0);
                 self.open_rollback(returned, Purpose::BranchRollback, debt)
             }
@@ -241,7 +269,7 @@ impl<T> Session<T> {
 
     #[inline]
     fn open_send(&mut self, debt: Debt) -> Responder {
-        match self.transacts_sends {
+        match self.transacts.sends {
             true => self.open_part(debt, Purpose::TransactedSend),
             false => self.replies.open(debt, Purpose::Send),
         }
@@ -264,6 +292,16 @@ impl<T> Session<T> {
         None
     }
 
+    fn has_branches(&self) -> bool {
+        self.branch != Coverage::default()
+    }
+
+    fn answer_for_branch<'a>(&mut self, debt: Debt, outcome: Outcome) -> Option<Request<'a, T>> {
+        let reply: Responder = self.open(debt);
+        self.answer(reply.number, outcome);
+        None
+    }
+
     fn refuse_send<'a>(&mut self, debt: Debt, refusal: Refusal) -> Option<Request<'a, T>> {
         let reply = self.open_send(debt);
         self.answer(reply.number, Err(refusal));
@@ -271,7 +309,7 @@ impl<T> Session<T> {
     }
 
     fn continue_upload<'a>(&mut self, chunk: SendChunk<&'a [u8]>, debt: Debt) -> Request<'a, T> {
-        let (bytes, transacted) = (chunk.chunk.0, self.transacts_sends);
+        let (bytes, transacted) = (chunk.chunk.0, self.transacts.sends);
         match self.producing.continue_upload(chunk) {
             Ok(None) => {
                 return Request::ContinueUpload {
@@ -303,7 +341,7 @@ impl<T> Session<T> {
     ) -> Option<Request<'a, T>> {
         let outcome = match (
             self.consuming.acknowledge(id, message, and_earlier),
-            self.transacts_acknowledgements,
+            self.transacts.acknowledgements,
         ) {
             (Ok(messages), false) => {
                 return Some(Request::Acknowledge { messages, reply: self.open(debt) });

@@ -92,9 +92,11 @@ impl Connection {
                         let was_open = it.is_open();
                         inbound::handle_frame(it, link, frame).map(|()| was_open)
                     });
-                    // The control channel waits only for sessions that are not.
-                    if was_open.transpose()? == Some(true) {
-                        continue;
+                    match was_open.transpose()? {
+                        // The control channel waits only for sessions that are not.
+                        Some(true) => continue,
+                        Some(false) => {}
+                        None => self.control.handle_other_channel(link, frame)?,
                     }
                 }
             }

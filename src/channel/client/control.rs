@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Instant};
 
 use super::{
     ClusterTopology, ConnectionError, Endpoint, Event, Rejection, Transactions,
+    inquiry::Inquiry,
     link::Link,
     reply_timeout::{Progress, Wait},
     sessions::Sessions,
@@ -16,7 +17,7 @@ use crate::{
 };
 
 /// ```text
-///   Connecting ──▶ (Introducing) ──▶ Idle ──▶ Creating ──▶ (Restoring) ──▶ Idle ...
+///   Connecting ──▶ (Introducing) ──▶ Idle ──▶ Creating ──▶ (Restoring) ──▶ (Inquiring) ──▶ Idle ...
 /// ```
 ///
 /// Sessions open one at a time. So one round of retries at older versions serves them all, and the
@@ -29,6 +30,7 @@ enum State {
     Idle,
     Creating(ChannelId, Version),
     Restoring(ChannelId),
+    Inquiring,
 }
 
 pub(super) struct Control {
@@ -36,6 +38,7 @@ pub(super) struct Control {
     wait: Option<Wait>,
     versions: VersionTracker,
     queue: VecDeque<ChannelId>,
+    inquiry: Option<Inquiry>,
     /// Whether a session has been created, and so the version can no longer change.
     settled: bool,
 }
@@ -61,6 +64,7 @@ impl Control {
             wait: Some(Wait::new(link.now)),
             versions: VersionTracker::client(own),
             queue: sessions.channels().into(),
+            inquiry: None,
             settled: false,
         })
     }
@@ -96,7 +100,8 @@ impl Control {
         topology: &ClusterTopology,
     ) -> Result<(), ConnectionError> {
         if let State::Restoring(channel) = self.state {
-            sessions.with(link, channel, |session, link| session.try_to_resume(link, topology));
+            let witnesses =
+                sessions.with(link, channel, |session, link| session.try_to_resume(link, topology));
             match sessions.get(channel).filter(|session| !session.is_open()) {
                 None => (self.state, self.wait) = (State::Idle, None),
                 Some(session) if session.awaits_topology() => {
@@ -104,6 +109,17 @@ impl Control {
                 }
                 Some(_) => {}
             }
+            if let Some(witnesses) = witnesses.flatten().filter(|it| !it.is_empty()) {
+                let inquiry = Inquiry::new(link, channel, sessions.next_channel(), witnesses);
+                self.inquire(link, inquiry)?;
+            }
+        }
+        if let Some(inquiry) = self.inquiry.take_if(|inquiry| inquiry.is_over()) {
+            (self.state, self.wait) = (State::Idle, None);
+            sessions.with(link, inquiry.subject, |session, link| {
+                let (mut cx, sending, _) = session.parts(link);
+                sending.conclude_inquiry(&mut cx, &inquiry.forgotten);
+            });
         }
         while self.state == State::Idle
             && let Some(channel) = self.queue.pop_front()
@@ -121,21 +137,59 @@ impl Control {
         channel: ChannelId,
         kind: Transactions,
     ) -> Result<(), ConnectionError> {
-        let (offer, name) = (self.versions.offer(), Secret::new(link.random_name()));
-        let credentials = link.settings.credentials.as_ref();
         // Artemis keeps a transaction for every session but an XA one that is outside a branch. An
         // acknowledgement that joins it just as the connection ends can strand its message there.
-        let create = CreateSessionV2::new(name, channel, offer)
-            .with_username(credentials.map(|it| it.username.as_str().into()))
-            .with_password(credentials.map(|it| it.password.expose().as_str().into()))
-            .with_client_id(link.settings.client_id.as_deref().map(Into::into))
+        let request = self
+            .request_for_session(link, channel)
             .with_xa(matches!(kind, Transactions::Implicit | Transactions::Xa))
             .with_auto_commit_sends(matches!(kind, Transactions::None | Transactions::Implicit))
             .with_auto_commit_acks(kind == Transactions::None);
-        let version = self.versions.version().filter(|_| create.client_id.is_some());
-        create.for_version(version).encode(ChannelId::CONTROL, version, &mut link.output)?;
-        (self.state, self.wait) = (State::Creating(channel, offer), Some(Wait::new(link.now)));
-        Ok(())
+        self.state = State::Creating(channel, request.version);
+        self.ask(link, request)
+    }
+
+    fn inquire(&mut self, link: &mut Link, inquiry: Inquiry) -> Result<(), ConnectionError> {
+        let request = self.request_for_session(link, inquiry.channel).with_xa(true);
+        (self.state, self.inquiry) = (State::Inquiring, Some(inquiry));
+        self.ask(link, request.with_auto_commit_sends(false).with_auto_commit_acks(true))
+    }
+
+    fn request_for_session(&self, link: &mut Link, channel: ChannelId) -> CreateSessionV2 {
+        let name = Secret::new(link.random_name());
+        let credentials = link.settings.credentials.as_ref();
+        CreateSessionV2::new(name, channel, self.versions.offer())
+            .with_username(credentials.map(|it| it.username.as_str().into()))
+            .with_password(credentials.map(|it| it.password.expose().as_str().into()))
+            .with_client_id(link.settings.client_id.as_deref().map(Into::into))
+    }
+
+    fn ask(&mut self, link: &mut Link, request: CreateSessionV2) -> Result<(), ConnectionError> {
+        let version = self.versions.version().filter(|_| request.client_id.is_some());
+        self.wait = Some(Wait::new(link.now));
+        Ok(request.for_version(version).encode(ChannelId::CONTROL, version, &mut link.output)?)
+    }
+
+    /// Takes a frame on a channel that no session has. Those for one that has ended are dropped.
+    pub(super) fn handle_other_channel(
+        &mut self,
+        link: &mut Link,
+        frame: Frame<&[u8]>,
+    ) -> Result<(), ConnectionError> {
+        match &self.inquiry {
+            Some(inquiry) if inquiry.channel == frame.channel() => {
+                self.pass_to_inquiry(link, frame.decode(link.version)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn pass_to_inquiry(
+        &mut self,
+        link: &mut Link,
+        reply: Packet<&[u8]>,
+    ) -> Result<(), ConnectionError> {
+        self.wait = Some(Wait::new(link.now));
+        self.inquiry.as_mut().map_or(Ok(()), |inquiry| inquiry.handle_reply(link, reply))
     }
 
     /// Takes a frame from outside the sessions.
@@ -201,6 +255,10 @@ impl Control {
                 (self.state, self.wait) = (State::Idle, None);
                 self.handle_refusal(link, sessions, channel, offered, it.into())?;
             }
+            (
+                reply @ (Packet::CreateSessionResponse(_) | Packet::Exception(_)),
+                State::Inquiring,
+            ) => self.pass_to_inquiry(link, reply)?,
             _ => return ignore_if_harmless(frame.packet_type()),
         }
         Ok(())

@@ -45,6 +45,10 @@ pub enum Error {
     /// was rolled back.
     #[error("the transaction was rolled back")]
     RolledBack,
+    /// The broker no longer has the ids by which it would know a second copy, so the message was not
+    /// sent again after a lost connection. This is always the cause of a doubt.
+    #[error("the connection was lost, and the broker would no longer know a second copy")]
+    Forgotten,
     /// An XA session sends and acknowledges only within a branch.
     #[error("the XA session has no branch under way")]
     NoBranch,

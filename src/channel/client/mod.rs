@@ -14,6 +14,7 @@ mod error;
 mod event;
 mod events;
 mod inbound;
+mod inquiry;
 mod link;
 mod machine;
 mod producing;

@@ -8,7 +8,7 @@
 //!
 //! It can end in any of these.
 
-use std::{boxed::Box, collections::VecDeque, time::Instant};
+use std::{boxed::Box, collections::VecDeque, time::Instant, vec::Vec};
 
 use super::{
     ConnectionError, Error, Event, Readiness, Recovery, Reply, RequestId, SessionSettings,
@@ -17,7 +17,7 @@ use super::{
     calls::Call,
     consuming::{Consumers, Scope},
     link::{Link, MAX_FRAME_SIZE},
-    producing::Sending,
+    producing::{Sending, Witness},
     recovery::Restoration,
     reply::Answer,
     reply_timeout::Progress,
@@ -257,20 +257,24 @@ impl SessionState {
         matches!(&self.phase, Phase::Restoring(_, restoration) if restoration.is_done())
     }
 
-    pub(super) fn try_to_resume(&mut self, link: &mut Link, topology: &ClusterTopology) {
-        let Phase::Restoring(loss, restoration) = &self.phase else { return };
-        let Some(same) = topology.is_at(&loss.place).filter(|_| restoration.is_done()) else {
-            return;
-        };
+    /// If it resumes, gives the witnesses that the broker must be asked about.
+    pub(super) fn try_to_resume(
+        &mut self,
+        link: &mut Link,
+        topology: &ClusterTopology,
+    ) -> Option<Vec<Witness>> {
+        let Phase::Restoring(loss, restoration) = &self.phase else { return None };
+        let same = topology.is_at(&loss.place).filter(|_| restoration.is_done())?;
         let left_behind = (!same).then(|| loss.error.clone().into());
         self.phase = Phase::Open;
         let cx = context!(self, link);
         cx.link.emit(Event::Resumed { session: cx.requests.session() });
         self.consumers.resume(cx, !same);
         self.agenda.start(cx, &self.consumers);
-        self.sending.resume(cx, left_behind);
+        let witnesses = self.sending.resume(cx, left_behind);
         // Calls go first, since one may create the queue that the messages are for.
         while self.agenda.advance(cx, &mut self.sending, &mut self.consumers) {}
+        Some(witnesses)
     }
 
     // Inlined, an acceptance is never built in memory.

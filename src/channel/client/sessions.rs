@@ -30,11 +30,15 @@ pub(super) struct Sessions {
 
 impl Sessions {
     pub(super) fn insert(&mut self, link: &mut Link, settings: &SessionSettings) -> ChannelId {
-        let channel = ChannelId(ChannelId::FIRST_SESSION.0 + self.opened);
-        self.opened += 1;
+        let channel = self.next_channel();
         let state = SessionState::new(link, channel, settings);
         self.entries.insert(channel, Box::new(Entry { state, timer: None }));
         channel
+    }
+
+    pub(super) fn next_channel(&mut self) -> ChannelId {
+        self.opened += 1;
+        ChannelId(ChannelId::FIRST_SESSION.0 + self.opened - 1)
     }
 
     #[inline]

@@ -290,11 +290,8 @@ fn a_closed_sessions_channel_is_free_and_silence_ends_the_connection() {
     assert!(machine.feed(send(Some("q"))).is_none());
     assert_eq!(machine.answer(reply, Ok(()))[0].packet_type(), PacketType::NULL_RESPONSE);
 
-    assert!(
-        machine
-            .feed_on(ChannelId::CONTROL, again().with_xa(true).with_auto_commit_sends(false))
-            .is_none()
-    );
+    let xa = again().with_xa(true).with_auto_commit_sends(false).with_auto_commit_acks(false);
+    assert!(machine.feed_on(ChannelId::CONTROL, xa).is_none());
     assert_eq!(code(&machine.written()), ExceptionCode::UNSUPPORTED_PACKET);
     assert!(machine.feed_on(ChannelId::CONTROL, again()).is_some());
 

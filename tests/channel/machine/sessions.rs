@@ -8,6 +8,10 @@ use artemis_core_codec::{
 
 use super::*;
 
+fn xid() -> Xid {
+    Xid { format_id: 1, branch_qualifier: "b".into(), global_transaction_id: "g".into() }
+}
+
 fn close(machine: &mut Machine) -> Responder {
     let Some(Request::CloseSession { reply, .. }) = machine.feed(CloseSession::new()) else {
         panic!()
@@ -136,8 +140,6 @@ fn no_session_is_reattached() {
 
 #[test]
 fn a_branchs_acknowledgements_come_back_with_its_rollback() {
-    let xid =
-        || Xid { format_id: 1, branch_qualifier: "b".into(), global_transaction_id: "g".into() };
     let done = || Packet::from(XaResponse::new(false, 0));
     let mut machine = Machine::open(|request| request.with_xa(true).with_auto_commit_acks(false));
     machine.consume(-1);
@@ -168,6 +170,32 @@ fn a_branchs_acknowledgements_come_back_with_its_rollback() {
             assert_eq!(code(&machine.written()), ExceptionCode::UNSUPPORTED_PACKET);
         }
     }
+}
+
+#[test]
+fn the_end_of_a_branch_shows_a_duplicate_and_no_other_refusal() {
+    let mut machine = Machine::open(|request| request.with_xa(true).with_auto_commit_sends(false));
+    let duplicate = Refusal::new(ExceptionCode::DUPLICATE_ID_REJECTED, "known");
+    let done = || Packet::from(XaResponse::new(false, 0));
+    for (outcome, end) in [
+        (Err(duplicate), XaResponse::new(true, -6).into()),
+        (Ok(()), done()),
+        (Err(Refusal::illegal("no")), done()),
+    ] {
+        assert!(machine.feed(XaStart::new(xid())).is_none());
+        let Some(Request::Send { transacted: true, reply, .. }) =
+            machine.feed(send(Some("q")).with_requires_response(false))
+        else {
+            panic!()
+        };
+        assert_eq!(machine.answer(reply, outcome), [done()]);
+        assert!(machine.feed(XaEnd::new(xid())).is_none());
+        let Some(Request::Rollback { reply, .. }) = machine.feed(XaRollback::new(xid())) else {
+            panic!()
+        };
+        assert_eq!(machine.answer(reply, Ok(())), [end, done()]);
+    }
+    assert!(matches!(machine.feed(send(Some("q"))), Some(Request::Send { transacted: false, .. })));
 }
 
 #[test]

@@ -173,11 +173,17 @@ impl Session {
 
     fn carry_out_xa(&mut self, store: &mut Store, packet: Packet) -> Result<(), i32> {
         const UNKNOWN_BRANCH: i32 = -4;
+        const PROTOCOL_ERROR: i32 = -6;
         match packet {
             Packet::XaStart(it) => assert_eq!(self.branch.replace(it.xid), None),
             Packet::XaEnd(it) => {
                 let xid = self.branch.take_if(|xid| *xid == it.xid).ok_or(UNKNOWN_BRANCH)?;
-                store.branches.insert(xid, mem::take(&mut self.transaction));
+                let branch = mem::take(&mut self.transaction);
+                let rolled_back = branch.sends.iter().any(|it| store.knows_resend_id(&it.message));
+                store.branches.insert(xid, branch);
+                if rolled_back {
+                    return Err(PROTOCOL_ERROR);
+                }
             }
             Packet::XaPrepare(it) => {
                 store.branches.get_mut(&it.xid).ok_or(UNKNOWN_BRANCH)?.prepared = true

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use artemis_core_codec::{
     JavaString, SimpleString,
-    message::{Message, PropertiesBuilder, Value, keys},
+    message::{Headers, Message, PropertiesBuilder, Value, keys},
     types::{MessageId, Xid},
 };
 
@@ -42,7 +42,8 @@ pub struct Store {
     pub refused: HashSet<u64>,
     /// How many of those reached a queue all the same, because the refusal was lost.
     pub second_tries: usize,
-    duplicate_ids: HashSet<Vec<u8>>,
+    /// Each with its address.
+    duplicate_ids: HashSet<(SimpleString, Vec<u8>)>,
     last_id: i64,
 }
 
@@ -52,7 +53,7 @@ impl Store {
         let headers = &mut stored.message.headers;
         let mut ids = [RESEND_ID, keys::DUPLICATE_ID].into_iter();
         if let Some(Value::Bytes(id)) = ids.find_map(|key| headers.properties.get(key).unwrap())
-            && !self.duplicate_ids.insert(id.to_vec())
+            && !self.duplicate_ids.insert((headers.address.clone().unwrap(), id.to_vec()))
         {
             return;
         }
@@ -66,6 +67,12 @@ impl Store {
             self.arrivals.push(stored.message.clone());
             queue.push_back(stored);
         }
+    }
+
+    pub fn knows_resend_id(&self, message: &Message) -> bool {
+        let Headers { address, properties, .. } = &message.headers;
+        matches!(properties.get(RESEND_ID), Ok(Some(Value::Bytes(id)))
+            if self.duplicate_ids.contains(&(address.clone().unwrap(), id.to_vec())))
     }
 
     pub fn commit(&mut self, transaction: Transaction) {

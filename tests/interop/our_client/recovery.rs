@@ -28,6 +28,42 @@ fn a_message_that_a_consumer_sends_back_is_no_duplicate() {
 }
 
 #[test]
+fn a_message_is_not_sent_again_once_the_broker_has_forgotten_its_id() {
+    let outage = |broker: &Broker, others: usize, outcome: Result<(), Error>| {
+        let queue = format!("crowded.{others}");
+        let mut peer = Peer::open(broker, recovering());
+        let producer = peer.producer(&queue, ProducerSettings::new());
+        peer.send(producer, &queue, true);
+        let unanswered = peer.send(producer, &queue, true);
+        peer.vanish();
+        while broker.count(&queue) < 2 {
+            thread::sleep(Duration::from_millis(10));
+        }
+
+        let mut crowd = Peer::open(broker, recovering());
+        let crowding = crowd.client.create_producer(crowd.session, pipelined()).unwrap();
+        (0..others).for_each(|_| _ = crowd.send(crowding, &queue, true));
+        crowd.settle();
+
+        peer.cut();
+        peer.settle();
+        assert_eq!(peer.sent[&unanswered].outcome, Some(outcome));
+        peer.send(producer, &queue, true);
+        peer.settle();
+        assert_eq!(broker.count(&queue), others + 3);
+        broker.manage(&format!("queue.{queue} removeAllMessages"));
+    };
+    thread::scope(|scope| {
+        for broker in Broker::each() {
+            scope.spawn(move || {
+                outage(broker, 100, Ok(()));
+                outage(broker, 20_001, Err(Error::InDoubt(Error::Forgotten.into())));
+            });
+        }
+    });
+}
+
+#[test]
 fn a_session_comes_back_with_its_consumers_queues_metadata_and_stop() {
     for broker in Broker::each() {
         Peer::stock(broker, "restored", 3);

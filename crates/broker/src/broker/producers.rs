@@ -1,6 +1,6 @@
 //! Sends, and what a session has of them that no queue has yet: its upload and its transaction.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, slice};
 
 use artemis_core_codec::{
     SimpleString,
@@ -72,7 +72,14 @@ impl Producers {
         }
         match post.route(address, contents, transacted || reply.is_awaited()) {
             Ok(Some(letter)) if transacted => {
-                clients.answer(client, reply, self.set_aside(session, letter, &mut post.depot))
+                // Unheard, a refusal only fails the transaction, which is how a client asks about an id.
+                let outcome = match reply.is_awaited() {
+                    true => Ok(()),
+                    false => refuse_duplicates(slice::from_ref(&letter), post, clients),
+                };
+                let outcome =
+                    outcome.and_then(|()| self.set_aside(session, letter, &mut post.depot));
+                clients.answer(client, reply, outcome)
             }
             // As in Artemis, a duplicate succeeds. That must wait until the first copy is safe.
             Ok(Some(letter)) if letter.is_duplicate => {
@@ -130,23 +137,31 @@ impl Producers {
         clients: &mut Clients,
     ) {
         let (letters, reserved) = self.take(session);
-        let mut ids = letters.iter().filter_map(|letter| letter.id.as_ref());
-        // The refusal says that the first copy is safe, so it has to be by then.
-        if ids.clone().any(|id| post.directory.has_seen(id)) {
-            post.settle(clients);
-        }
-        if ids.any(|id| post.directory.has_seen(id)) {
+        if let Err(refusal) = refuse_duplicates(&letters, post, clients) {
             post.give_back_delivered(acknowledged);
-            let refusal = Refusal::new(
-                ExceptionCode::DUPLICATE_ID_REJECTED,
-                "the transaction has a duplicate message",
-            );
             clients.answer(session.0, reply, Err(refusal));
         } else {
             post.submit((session.0, reply), letters, acknowledged, true, clients);
         }
         reserved.iter().for_each(|message| post.depot.unreserve(message));
     }
+}
+
+fn refuse_duplicates(
+    letters: &[Letter],
+    post: &mut Post,
+    clients: &mut Clients,
+) -> Result<(), Refusal> {
+    let mut ids = letters.iter().filter_map(|letter| letter.id.as_ref());
+    // The refusal says that the first copy is safe, so it has to be by then.
+    if ids.clone().any(|id| post.directory.has_seen(id)) {
+        post.settle(clients);
+    }
+    if ids.any(|id| post.directory.has_seen(id)) {
+        let reason = "the transaction has a duplicate message";
+        return Err(Refusal::new(ExceptionCode::DUPLICATE_ID_REJECTED, reason));
+    }
+    Ok(())
 }
 
 /// A request that awaits no reply still waits for an answer on its queue for replies.

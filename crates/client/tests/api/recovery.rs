@@ -20,6 +20,35 @@ async fn durable_sends_arrive_once_and_in_order_through_many_cuts() {
 }
 
 #[tokio::test]
+async fn a_send_is_in_doubt_rather_than_doubled_once_the_broker_has_forgotten_its_id() {
+    for (others, is_remembered) in [(100, true), (20_001, false)] {
+        let (broker, direct) = connect().await;
+        let relay = Relay::to(broker.local_addr()).await;
+        let connection = Connection::open(&relay.url).await.unwrap();
+        let producer = connection.producer(Q).await.unwrap();
+        producer.send("0").await.unwrap();
+
+        relay.deafen();
+        let outage = async {
+            while browse(&direct, "q").await.len() < 2 {}
+            let crowd = direct.producer(Q).await.unwrap();
+            let sends = join_all((0..others).map(|_| crowd.send("2"))).await;
+            sends.into_iter().for_each(Result::unwrap);
+            relay.cut();
+        };
+        match soon(async { tokio::join!(producer.send("1"), outage) }).await.0 {
+            Ok(()) => assert!(is_remembered),
+            Err(Error::InDoubt(cause)) => {
+                assert!(!is_remembered && matches!(*cause, Error::Forgotten))
+            }
+            Err(other) => panic!("{other}"),
+        }
+        soon(producer.send("3")).await.unwrap();
+        assert_eq!(browse(&direct, "q").await, [&[0, 1], &vec![2; others][..], &[3]].concat());
+    }
+}
+
+#[tokio::test]
 async fn batches_are_whole_and_their_outcomes_true_through_many_cuts() {
     let broker = Broker::temporary().unwrap();
     let relay = Relay::to(broker.local_addr()).await;

@@ -10,7 +10,7 @@ pub use futures_util::FutureExt;
 pub use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::AbortHandle;
+use tokio::{sync::Notify, task::AbortHandle};
 
 pub const Q: Queue<&str> = Queue("q");
 
@@ -59,6 +59,7 @@ pub async fn browse(connection: &Connection, queue: &str) -> Vec<u32> {
 pub struct Relay {
     pub url: String,
     pub budget: Arc<AtomicUsize>,
+    deafness: Arc<Notify>,
     tasks: Arc<Mutex<Vec<AbortHandle>>>,
 }
 
@@ -67,12 +68,15 @@ impl Relay {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url =
             format!("tcp://{}?retryInterval=1&maxRetryInterval=1", listener.local_addr().unwrap());
-        let relay = Self { url, budget: Arc::new(usize::MAX.into()), tasks: Arc::default() };
-        let (tasks, budget) = (relay.tasks.clone(), relay.budget.clone());
+        let (deafness, tasks) = Default::default();
+        let relay = Self { url, budget: Arc::new(usize::MAX.into()), deafness, tasks };
+        let (tasks, budget, deafness) =
+            (relay.tasks.clone(), relay.budget.clone(), relay.deafness.clone());
         tokio::spawn(async move {
             loop {
                 let (client, _) = listener.accept().await.unwrap();
-                let task = tokio::spawn(pass(client, broker, budget.load(SeqCst)));
+                let task =
+                    tokio::spawn(pass(client, broker, budget.load(SeqCst), deafness.clone()));
                 tasks.lock().unwrap().push(task.abort_handle());
             }
         });
@@ -83,6 +87,11 @@ impl Relay {
         self.tasks.lock().unwrap().drain(..).for_each(|task| task.abort());
     }
 
+    /// The connections of the moment pass on nothing more from the broker.
+    pub fn deafen(&self) {
+        self.deafness.notify_waiters();
+    }
+
     /// Every connection from now on lasts for this many bytes.
     pub fn cut_every(&self, bytes: usize) {
         self.budget.store(bytes, SeqCst);
@@ -90,14 +99,26 @@ impl Relay {
     }
 }
 
-async fn pass(mut client: TcpStream, broker: SocketAddr, budget: usize) -> std::io::Result<()> {
+async fn pass(
+    mut client: TcpStream,
+    broker: SocketAddr,
+    budget: usize,
+    deafness: Arc<Notify>,
+) -> std::io::Result<()> {
     let mut broker = TcpStream::connect(broker).await?;
     client.set_nodelay(true).and(broker.set_nodelay(true))?;
     let ((from_client, mut to_client), (mut from_broker, mut to_broker)) =
         (client.split(), broker.split());
     let mut from_client = from_client.take(budget as u64);
+    let replies = async {
+        tokio::select! {
+            biased;
+            () = deafness.notified() => std::future::pending().await,
+            _ = tokio::io::copy(&mut from_broker, &mut to_client) => {}
+        }
+    };
     tokio::select! {
         _ = tokio::io::copy(&mut from_client, &mut to_broker) => to_broker.shutdown().await,
-        _ = tokio::io::copy(&mut from_broker, &mut to_client) => Ok(()),
+        () = replies => Ok(()),
     }
 }

@@ -6,12 +6,12 @@
 
 use std::{
     boxed::Box,
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     time::{Duration, Instant},
 };
 
 use super::transfer::Transfer;
-use crate::channel::client::RequestId;
+use crate::{SimpleString, Version, channel::client::RequestId};
 
 /// Credit limits what a broker has yet to handle to a few milliseconds of work for each address.
 const GRACE: Duration = Duration::from_millis(200);
@@ -27,13 +27,15 @@ enum Grace {
 }
 
 /// ```text
-///   Offline ──▶ Resending ──▶ Open
-///      ▲────────────┴───────────┘ the connection is lost
+///   Offline ──▶ (Inquiring) ──▶ Resending ──▶ Open
+///      ▲─────────────┴──────────────┴───────────┘ the connection is lost
 /// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Flow {
     #[default]
     Offline,
+    /// The broker is being asked whether it still knows the ids.
+    Inquiring,
     /// One by one. This is the current one.
     Resending(Option<RequestId>),
     Open,
@@ -92,21 +94,40 @@ impl Backlog {
         self.queue.pop_front()
     }
 
-    /// `written` came before any that were still waiting to go again.
-    pub(super) fn handle_cut(&mut self, mut written: VecDeque<Box<Transfer>>) {
-        if written.iter().any(|transfer| !transfer.send.has_atomic_id) {
+    /// Those that its messages are for.
+    pub(super) fn addresses(&self) -> BTreeSet<SimpleString> {
+        self.queue.iter().map(|transfer| transfer.address().detach()).collect()
+    }
+
+    /// Ends the inquiry, and takes out the messages for the addresses whose ids are `forgotten`.
+    pub(super) fn conclude_inquiry(
+        &mut self,
+        forgotten: &BTreeSet<SimpleString>,
+    ) -> VecDeque<Box<Transfer>> {
+        let unsafe_to_repeat;
+        (unsafe_to_repeat, self.queue) =
+            self.queue.drain(..).partition(|it| forgotten.contains(&it.address().detach()));
+        self.flow = Flow::Resending(None);
+        unsafe_to_repeat
+    }
+
+    /// `written` came before any that were still waiting to go again, and went at `version`.
+    pub(super) fn handle_cut(&mut self, mut written: VecDeque<Box<Transfer>>, version: Version) {
+        let is_atomic =
+            |it: &Transfer| !it.send.has_own_id && version >= Version::ATOMIC_BRIDGE_IDS;
+        if !written.iter().all(|transfer| is_atomic(transfer)) {
             self.grace = Grace::Due;
         }
         written.append(&mut self.queue);
         (self.queue, self.flow) = (written, Flow::Offline);
     }
 
-    pub(super) fn resume(&mut self, now: Instant) {
+    pub(super) fn resume(&mut self, now: Instant, inquires: bool) {
         if self.queue.is_empty() {
             self.grace = Grace::Over;
         } else if self.grace == Grace::Due {
             self.grace = Grace::Until(now + GRACE);
         }
-        self.flow = Flow::Resending(None);
+        self.flow = if inquires { Flow::Inquiring } else { Flow::Resending(None) };
     }
 }

@@ -8,8 +8,9 @@ use super::{
     transfer::Transfer,
 };
 use crate::{
-    Version,
-    channel::client::{Error, Recovery, SendMode, SessionSettings, link::Link, session::Context},
+    channel::client::{
+        Error, Recovery, RequestId, SendMode, SessionSettings, link::Link, session::Context,
+    },
     credit::CreditManager,
     large::Chunk,
     message::Headers,
@@ -68,7 +69,7 @@ impl Intake {
             durable,
             asks_reply: mode != SendMode::FireAndForget || needs_reply,
             repeatable,
-            has_atomic_id: !marks.has_own_id && cx.link.version >= Version::ATOMIC_BRIDGE_IDS,
+            has_own_id: marks.has_own_id,
             history: History::Unwritten,
         };
         Ok((send, marks))
@@ -83,8 +84,13 @@ impl Intake {
         marks: Marks,
         compressed: bool,
     ) -> Result<Headers<&'a [u8]>, Error> {
-        let resend_id = send.repeatable.then(|| self.origin.wrapping_add(send.id.0 as u128));
+        let resend_id = send.repeatable.then(|| self.resend_id(send.id));
         self.editor.edit(headers, marks, compressed, resend_id)
+    }
+
+    #[inline]
+    pub(super) fn resend_id(&self, send: RequestId) -> u128 {
+        self.origin.wrapping_add(send.0 as u128)
     }
 
     /// Adds a chunk to an upload. Only the first shows what its headers must say.

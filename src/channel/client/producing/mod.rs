@@ -19,14 +19,17 @@ mod routes;
 mod send;
 mod transfer;
 mod unsettled;
+mod witnesses;
 
 use std::{
     boxed::Box,
     collections::{BTreeSet, VecDeque},
     time::Instant,
+    vec::Vec,
 };
 
 pub(super) use routes::{Destination, RouteId};
+pub(super) use witnesses::Witness;
 
 use self::{
     backlog::Backlog,
@@ -38,6 +41,7 @@ use self::{
     send::{History, Receipt},
     transfer::{CHUNK_SIZE, Transfer},
     unsettled::Unsettled,
+    witnesses::Witnesses,
 };
 use super::{
     Error, Event, Producer, ProducerSettings, Readiness, Reply, RequestId, SendMode,
@@ -462,17 +466,36 @@ impl Sending {
             }
         }
 
-        self.backlog.handle_cut(to_resend);
+        self.backlog.handle_cut(to_resend, cx.link.version);
         self.routes.handle_cut(cx.link, error);
     }
 
     /// Carries on in a new session. On another node, nothing could be told from a first copy.
-    pub(super) fn resume(&mut self, cx: &mut Context, left_behind: Option<Error>) {
+    ///
+    /// If this gives witnesses, nothing is sent until the broker has been asked about them.
+    pub(super) fn resume(&mut self, cx: &mut Context, left_behind: Option<Error>) -> Vec<Witness> {
         if let Some(error) = left_behind {
             self.drop_backlog(cx, &error);
+            self.unsettled.witnesses = Witnesses::default();
         }
         self.producers.announce_all(cx.link, cx.requests);
         self.credits.reset();
-        self.backlog.resume(cx.link.now);
+        let witness = |address: SimpleString| {
+            let resend_id = self.intake.resend_id(self.unsettled.witnesses.of(&address)?);
+            Some(Witness { address, resend_id })
+        };
+        let witnesses: Vec<_> = self.backlog.addresses().into_iter().filter_map(witness).collect();
+        self.backlog.resume(cx.link.now, !witnesses.is_empty());
+        witnesses
+    }
+
+    pub(super) fn conclude_inquiry(
+        &mut self,
+        cx: &mut Context,
+        forgotten: &BTreeSet<SimpleString>,
+    ) {
+        for transfer in self.backlog.conclude_inquiry(forgotten) {
+            self.fail(cx, transfer.send.receipt(), Error::Forgotten);
+        }
     }
 }

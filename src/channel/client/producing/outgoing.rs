@@ -12,7 +12,7 @@ type Key = SimpleString<&'static [u8]>;
 
 /// Artemis's bridges use it. Unlike [`keys::DUPLICATE_ID`], the broker checks it atomically and
 /// removes it, so a consumer that sends the message on doesn't make it a duplicate.
-const RESEND_ID: Key = simple_string!("_AMQ_BRIDGE_DUP");
+pub(super) const RESEND_ID: Key = simple_string!("_AMQ_BRIDGE_DUP");
 const DUPLICATE_ID: Key = simple_string!(keys::DUPLICATE_ID);
 const ROUTING_TYPE: Key = simple_string!(keys::ROUTING_TYPE);
 const COMPRESSED: Key = simple_string!(keys::LARGE_COMPRESSED);

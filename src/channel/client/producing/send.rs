@@ -27,8 +27,8 @@ pub(super) struct Send {
     pub(super) asks_reply: bool,
     /// Whether it has an id by which the broker knows a second copy, and is kept whole.
     pub(super) repeatable: bool,
-    /// Whether the broker knows a second copy even while it is at work on the first.
-    pub(super) has_atomic_id: bool,
+    /// Whether that id is the application's.
+    pub(super) has_own_id: bool,
     pub(super) history: History,
 }
 

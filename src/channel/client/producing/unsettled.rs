@@ -11,6 +11,7 @@ use super::{
     RouteId,
     send::{History, Receipt, Send},
     transfer::Transfer,
+    witnesses::Witnesses,
 };
 use crate::{channel::client::Error, message::Message};
 
@@ -40,12 +41,14 @@ pub(in crate::channel::client) struct Unsettled {
     max_copied_bytes: usize,
     spares: VecDeque<Box<Transfer>>,
     spare_bytes: usize,
+    pub(super) witnesses: Witnesses,
 }
 
 impl Unsettled {
     pub(super) fn new(max_copied_bytes: usize) -> Self {
         Self { max_copied_bytes: max_copied_bytes.max(1), ..Self::default() }
     }
+
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.queue.is_empty()
@@ -127,6 +130,9 @@ impl Unsettled {
             && self.replies - then >= WRITES_PER_REQUEST * open as u64
             && let Some((_, copy)) = self.accepted.pop_front()
         {
+            if !copy.send.has_own_id {
+                self.witnesses.record(copy.address(), copy.send.id);
+            }
             self.release(copy);
         }
         self.replies += 1;
@@ -136,8 +142,9 @@ impl Unsettled {
     pub(super) fn take_all(
         &mut self,
     ) -> impl Iterator<Item = (Receipt, Option<Box<Transfer>>)> + use<> {
-        let Self { queue, accepted, .. } =
+        let Self { queue, accepted, witnesses, .. } =
             core::mem::replace(self, Self::new(self.max_copied_bytes));
+        self.witnesses = witnesses;
         let accepted = accepted.into_iter().map(|(_, copy)| (copy.send.receipt(), Some(copy)));
         accepted.chain(queue.into_iter().map(|written| (written.send, written.copy)))
     }
