@@ -7,7 +7,7 @@ use thiserror::Error;
 use crate::{Storage, packet::Ping};
 
 /// How long a connection may stay silent unless the client says otherwise: one minute.
-pub const DEFAULT_TTL: Duration = Duration::from_secs(60);
+pub const DEFAULT_TTL: Duration = Duration::from_mins(1);
 
 /// The TTL of a connection that never expires, on the wire.
 const FOR_EVER: i64 = -1;

@@ -25,8 +25,7 @@ impl Numbering {
 
     /// The client's id for the last of its packets that `command_id` covers.
     pub(super) fn for_client(&mut self, command_id: i32) -> i32 {
-        while self.unconfirmed.front().is_some_and(|&id| command_id.wrapping_sub(id) >= 0) {
-            self.unconfirmed.pop_front();
+        while self.unconfirmed.pop_front_if(|id| command_id.wrapping_sub(*id) >= 0).is_some() {
             self.confirmed = self.confirmed.wrapping_add(1);
         }
         command_id.wrapping_sub(self.confirmed)

@@ -107,7 +107,7 @@ impl<B: Storage> SimpleString<B> {
         if !bytes.iter().fold(false, |found, &byte| found | (byte == b':')) {
             return self.borrowed();
         }
-        let separator = bytes.as_chunks().0.windows(2).position(|pair| pair == [*b":\0"; 2]);
+        let separator = bytes.as_chunks().0.array_windows().position(|&pair| pair == [*b":\0"; 2]);
         SimpleString(separator.map_or(bytes, |index| &bytes[..2 * index]))
     }
 }

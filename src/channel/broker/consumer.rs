@@ -148,8 +148,7 @@ impl<T> Unacknowledged<T> {
     /// Drops those at the front, and all of them once they outnumber the messages.
     #[inline]
     fn close_gaps(&mut self) {
-        while let Some(None) = self.in_order.front() {
-            self.in_order.pop_front();
+        while self.in_order.pop_front_if(|place| place.is_none()).is_some() {
             self.first = self.first.wrapping_add(1);
         }
         if self.in_order.len() > 2 * self.positions.len() {

@@ -148,10 +148,7 @@ impl Requests {
     /// Ends the oldest request, unless `answer` may not be to that one.
     #[inline]
     pub(super) fn complete(&mut self, link: &Link, answer: &Answer) -> Option<Purpose> {
-        if !self.open.front()?.is_answered_by(answer) {
-            return None;
-        }
-        let request = self.open.pop_front()?;
+        let request = self.open.pop_front_if(|request| request.is_answered_by(answer))?;
         self.wait = (!self.open.is_empty()).then(|| Wait::new(link.now));
         Some(request.purpose)
     }

@@ -88,7 +88,7 @@ impl Broker {
             15 => self.granter.block(&address),
             16 | 17 => return self.granter.unblock(&address),
             18 => {
-                let settings = Some(address_settings(stage)).filter(|_| size < 192);
+                let settings = (size < 192).then(|| address_settings(stage));
                 self.granter.configure(&address, settings)
             }
             _ => {

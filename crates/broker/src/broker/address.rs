@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{cursor::Contents, store::List};
 
-pub(super) type Targets = SmallVec<[QueueId; 2]>;
+pub(super) type Targets = SmallVec<QueueId, 2>;
 
 #[derive(Debug)]
 pub(super) struct Address {

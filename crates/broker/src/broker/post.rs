@@ -46,8 +46,8 @@ pub(super) struct Post {
 struct Work {
     client: ClientId,
     reply: Responder,
-    added: SmallVec<[Delivered; 1]>,
-    ids: SmallVec<[DuplicateId; 1]>,
+    added: SmallVec<Delivered, 1>,
+    ids: SmallVec<DuplicateId, 1>,
     removed: Vec<Delivered>,
     /// If not, it waits only to keep its place in the order.
     needs_disk: bool,
@@ -123,7 +123,7 @@ impl Post {
         }
     }
 
-    fn stage(&mut self, message: Message, targets: Targets, staged: &mut SmallVec<[Delivered; 1]>) {
+    fn stage(&mut self, message: Message, targets: Targets, staged: &mut SmallVec<Delivered, 1>) {
         let messages = std::iter::repeat_n(message, targets.len());
         for (id, message) in targets.into_iter().zip(messages) {
             if let Some(queue) = self.directory.queues.get_mut(&id) {

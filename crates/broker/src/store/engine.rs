@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use redb::{Database, ReadableTable, Table, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use super::{
     Change, Key, OpenError, Store, Visitor, damaged,
@@ -57,7 +57,7 @@ impl FileStore {
     /// # Errors
     /// If the file can't be made.
     pub fn temporary(folder: impl AsRef<Path>) -> io::Result<Self> {
-        Self::create(EngineFile::lock(tempfile::tempfile_in(folder)?, false).map_err(to_io)?)
+        Self::create(EngineFile::lock(tempfile::tempfile_in(folder)?, false)?)
     }
 
     pub(super) fn create(file: EngineFile) -> io::Result<Self> {
@@ -231,9 +231,7 @@ fn last_row(key: Key) -> u128 {
 }
 
 fn start(file: &EngineFile) -> io::Result<Database> {
-    let mut builder = Database::builder();
-    builder.set_cache_size(CACHE_SIZE).create_with_file_format_v3(true);
-    builder.create_with_backend(file.clone()).map_err(to_io)
+    Database::builder().set_cache_size(CACHE_SIZE).create_with_backend(file.clone()).map_err(to_io)
 }
 
 fn read_totals(database: &Database) -> io::Result<Totals> {

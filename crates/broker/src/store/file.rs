@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use redb::{DatabaseError, StorageBackend, backends::FileBackend};
+use redb::{BackendError, StorageBackend, backends::FileBackend};
 
 /// A locked file. Clones share it, so the lock outlasts the engine's reopening.
 #[derive(Clone, Debug)]
@@ -31,10 +31,12 @@ enum Operation {
 }
 
 impl EngineFile {
-    pub(super) fn lock(file: File, syncs: bool) -> Result<Self, DatabaseError> {
+    /// Fails with [`WouldBlock`](io::ErrorKind::WouldBlock) if another has the lock.
+    pub(super) fn lock(file: File, syncs: bool) -> io::Result<Self> {
+        file.try_lock()?;
         Ok(Self(Arc::new(Shared {
             handle: file.try_clone()?,
-            file: FileBackend::new(file)?,
+            file: FileBackend::new(file),
             syncs,
             held: Mutex::new(None),
         })))
@@ -44,12 +46,12 @@ impl EngineFile {
         *self.held() = Some(Vec::new());
     }
 
-    pub(super) fn release_writes(&self) -> io::Result<()> {
+    pub(super) fn release_writes(&self) -> Result<(), BackendError> {
         let held = self.held().take();
         held.into_iter().flatten().try_for_each(|operation| match operation {
             Operation::Write(offset, bytes) => self.write(offset, &bytes),
             Operation::Resize(length) => self.set_len(length),
-            Operation::Sync => self.sync_data(false),
+            Operation::Sync => self.sync_data(),
         })
     }
 
@@ -64,7 +66,7 @@ impl EngineFile {
 }
 
 impl StorageBackend for EngineFile {
-    fn len(&self) -> io::Result<u64> {
+    fn len(&self) -> Result<u64, BackendError> {
         let resized = self.held().iter().flatten().rev().find_map(|operation| match operation {
             Operation::Resize(length) => Some(*length),
             _ => None,
@@ -72,18 +74,18 @@ impl StorageBackend for EngineFile {
         resized.map_or_else(|| self.0.file.len(), Ok)
     }
 
-    fn read(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), BackendError> {
         if self.held().is_none() {
-            return self.0.file.read(offset, length);
+            return self.0.file.read(offset, bytes);
         }
-        // A damaged file can ask for any length.
-        let end = offset.saturating_add(length as u64);
+        let end = offset.saturating_add(bytes.len() as u64);
         if end > self.len()? {
-            return Err(io::ErrorKind::UnexpectedEof.into());
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
         }
         let on_disk = self.0.file.len()?.clamp(offset, end) - offset;
-        let mut bytes = self.0.file.read(offset, on_disk as usize)?;
-        bytes.resize(length, 0);
+        let (stored, grown) = bytes.split_at_mut(on_disk as usize);
+        self.0.file.read(offset, stored)?;
+        grown.fill(0);
         for operation in self.held().iter().flatten() {
             if let Operation::Write(start, written) = operation {
                 let (from, to) = (offset.max(*start), end.min(start + written.len() as u64));
@@ -93,10 +95,10 @@ impl StorageBackend for EngineFile {
                 }
             }
         }
-        Ok(bytes)
+        Ok(())
     }
 
-    fn set_len(&self, length: u64) -> io::Result<()> {
+    fn set_len(&self, length: u64) -> Result<(), BackendError> {
         if self.hold(|| Operation::Resize(length)) {
             return Ok(());
         }
@@ -107,20 +109,20 @@ impl StorageBackend for EngineFile {
             && let Err(error) = allocate(&self.0.handle, before..length)
         {
             self.0.file.set_len(before)?;
-            return Err(error);
+            return Err(error.into());
         }
         Ok(())
     }
 
-    fn sync_data(&self, eventual: bool) -> io::Result<()> {
+    fn sync_data(&self) -> Result<(), BackendError> {
         if !self.0.syncs || self.hold(|| Operation::Sync) {
             Ok(())
         } else {
-            self.0.file.sync_data(eventual)
+            self.0.file.sync_data()
         }
     }
 
-    fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), BackendError> {
         if self.hold(|| Operation::Write(offset, bytes.into())) {
             Ok(())
         } else {

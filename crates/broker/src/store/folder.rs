@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use redb::{DatabaseError, StorageBackend};
+use redb::StorageBackend;
 use thiserror::Error;
 
 use super::{FileStore, file::EngineFile, witness::Witness};
@@ -84,7 +84,7 @@ pub(super) fn open(path: &Path) -> Result<FileStore, OpenError> {
         Some(FORMAT) if has(STORE_FILE) => {
             let file = lock(OpenOptions::new(), &path.join(STORE_FILE)).map_err(failed)?;
             // The engine would take an empty file for a new one.
-            if file.len().map_err(failed)? == 0 {
+            if file.len().map_err(|error| failed(error.into()))? == 0 {
                 return Err(damaged(format!("{STORE_FILE} is empty")));
             }
             FileStore::verify(file, Witness::read(path)).map_err(failed)
@@ -144,10 +144,5 @@ fn create(path: &Path) -> io::Result<FileStore> {
 }
 
 fn lock(mut options: OpenOptions, path: &Path) -> io::Result<EngineFile> {
-    EngineFile::lock(options.read(true).write(true).open(path)?, true).map_err(
-        |error| match error {
-            DatabaseError::DatabaseAlreadyOpen => io::ErrorKind::WouldBlock.into(),
-            other => io::Error::other(other),
-        },
-    )
+    EngineFile::lock(options.read(true).write(true).open(path)?, true)
 }

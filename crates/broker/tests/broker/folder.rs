@@ -7,7 +7,10 @@ use std::{
     process::Command,
 };
 
-use artemis_core_broker::{Broker, StartError, store::OpenError};
+use artemis_core_broker::{
+    Broker, StartError,
+    store::{FileStore, OpenError, Store},
+};
 use artemis_core_codec::{packet::Commit, types::ExceptionCode};
 use tempfile::TempDir;
 
@@ -87,6 +90,24 @@ fn a_damaged_folder_is_refused() {
     // As an editor or a checkout on Windows would leave it.
     fs::write(&format, "\u{feff}artemis-core-broker 1\r\n").unwrap();
     assert_eq!(Peer::open(Broker::persistent(&folder).unwrap().port(), false).depth("q"), Some(20));
+}
+
+#[test]
+fn any_damaged_byte_of_the_header_is_refused_or_harmless() {
+    let folder = used_folder();
+    let good = contents(folder.path());
+    let store = folder.path().join("store.redb");
+    let size = FileStore::open(&folder).unwrap().size();
+    for at in 0..320 {
+        good.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+        let mut bad = good[&store].clone();
+        bad[at] = !bad[at];
+        fs::write(&store, bad).unwrap();
+        match FileStore::open(&folder) {
+            Ok(opened) => assert_eq!(opened.size(), size, "{at}"),
+            Err(error) => assert!(matches!(error, OpenError::Damaged { .. }), "{at}: {error}"),
+        }
+    }
 }
 
 #[test]

@@ -114,10 +114,10 @@ impl Inbox {
     #[inline]
     pub(super) fn push(&mut self, link: &mut Link, kind: Kind, frame: Frame<&[u8]>) {
         self.bytes += frame.size();
-        let (last, buffer) = (self.arrivals.len(), link.buffers.take(frame.size()));
-        self.arrivals.push_back(Arrival { kind, frame: buffer, version: link.version });
+        let arrival =
+            Arrival { kind, frame: link.buffers.take(frame.size()), version: link.version };
         // Filled in place, since moving it afterwards would wait for the copy to finish.
-        self.arrivals[last].frame.extend_from_slice(frame.as_bytes());
+        self.arrivals.push_back_mut(arrival).frame.extend_from_slice(frame.as_bytes());
     }
 
     #[inline]

@@ -126,10 +126,8 @@ impl Unsettled {
     /// Follows every reply of the session, which leaves so many requests `open`.
     #[inline]
     pub(in crate::channel::client) fn forget_stored(&mut self, open: usize) {
-        while let Some(&(then, _)) = self.accepted.front()
-            && self.replies - then >= WRITES_PER_REQUEST * open as u64
-            && let Some((_, copy)) = self.accepted.pop_front()
-        {
+        let (now, needed) = (self.replies, WRITES_PER_REQUEST * open as u64);
+        while let Some((_, copy)) = self.accepted.pop_front_if(|(then, _)| now - *then >= needed) {
             if !copy.send.has_own_id {
                 self.witnesses.record(copy.address(), copy.send.id);
             }
