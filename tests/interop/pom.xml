@@ -100,6 +100,8 @@
       <id>oldest</id>
       <properties>
         <release.name>oldest</release.name>
+        <!-- It runs on Java 17. From 24 on, it fails where it should refuse a permission. -->
+        <maven.compiler.release>17</maven.compiler.release>
         <release.sources>scenario/**/*.java</release.sources>
       </properties>
       <dependencies>

@@ -20,7 +20,7 @@ pub enum Release {
     Newest,
     /// 2.40.0, with only the package `scenario`.
     Middle,
-    /// 2.11.0, with only the package `scenario`.
+    /// 2.11.0, with only the package `scenario`, on Java 17.
     Oldest,
 }
 
@@ -30,6 +30,10 @@ impl Release {
     fn folder(self) -> PathBuf {
         let profile = format!("{self:?}").to_lowercase();
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../interop/target").join(profile)
+    }
+
+    fn java(self) -> PathBuf {
+        if self == Self::Oldest { self.folder().join("java") } else { "java".into() }
     }
 }
 
@@ -56,7 +60,7 @@ impl Java {
         let classpath = env::join_paths(env::split_paths(&jars).chain([built.join("classes")]));
         let files = tempfile::tempdir().unwrap();
 
-        let mut child = Command::new("java")
+        let mut child = Command::new(release.java())
             // Quick to start and light on cores, since many run at once.
             .args(["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"])
             .arg(format!("-Djava.io.tmpdir={}", files.path().display()))
