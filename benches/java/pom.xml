@@ -7,7 +7,8 @@
   <version>0</version>
 
   <properties>
-    <maven.compiler.release>25</maven.compiler.release>
+    <!-- benches/compare also times these classes on Java 17, and takes the faster. -->
+    <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
