@@ -8,7 +8,6 @@ mod parking;
 mod rules;
 mod settings;
 
-use std::boxed::Box;
 use std::collections::VecDeque;
 use std::time::Instant;
 
@@ -108,24 +107,23 @@ impl Granter {
         if self.replies.len() >= self.rules.settings.max_replies {
             return Err(RequestError::Backlog);
         }
-        // As `detach`, but inlined.
-        let echo = SimpleString::from_utf16le(Box::<[u8]>::from(address.as_bytes()).into());
-        let reply = || Reply { session, address: echo, credits, refusal: None };
-        // Knowing that the queue won't grow lets the compiler build the reply in place.
-        if self.has_room(address.as_bytes()) && self.replies.len() < self.replies.capacity() {
-            self.replies.push_back(reply());
+        let reply = |address: SimpleString| Reply { session, address, credits, refusal: None };
+        if let Some(echo) = self.name_with_room(address.as_bytes()).cloned()
+            // Knowing that the queue won't grow lets the compiler build the reply in place.
+            && self.replies.len() < self.replies.capacity()
+        {
+            self.replies.push_back(reply(echo));
             return Ok(Decision::Grant);
         }
-        Ok(self.judge_request(reply(), address.bare_address(), now))
+        Ok(self.judge_request(reply(address.detach()), address.bare_address(), now))
     }
 
     /// The usual case: a bare address that is in the table, has room, and has nothing parked.
     #[inline]
-    fn has_room(&self, address: &[u8]) -> bool {
-        self.addresses.find(address).is_some_and(|slot| {
-            let address = &self.addresses.entries[slot];
-            !address.has_parked() && self.rules.decide(&address.standing) == Decision::Grant
-        })
+    fn name_with_room(&self, address: &[u8]) -> Option<&SimpleString> {
+        let address = &self.addresses.entries[self.addresses.find(address)?];
+        (!address.has_parked() && self.rules.decide(&address.standing) == Decision::Grant)
+            .then_some(&address.name)
     }
 
     fn judge_request(&mut self, reply: Reply, name: SimpleString<&[u8]>, now: Instant) -> Decision {
