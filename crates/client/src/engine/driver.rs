@@ -134,6 +134,8 @@ impl Driver {
             state.dispatch();
             if pacing.gathers(state.desk.client.output().len(), now).is_none() {
                 state.handle_timeout(now);
+                // A timeout can let a waiting send go, and nothing else may wake this task for it.
+                state.dispatch();
                 let stream = wire.as_mut().map(|wire| &mut wire.dialled.stream);
                 pacing.stuck = stream.is_none_or(|stream| write(cx, stream, state).is_pending());
                 pacing.handle_write(now);
