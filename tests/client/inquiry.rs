@@ -138,3 +138,15 @@ fn another_nodes_ids_are_never_asked_about() {
     script.agree();
     assert_eq!(resent(&mut script), [unanswered.message]);
 }
+
+#[test]
+fn a_witness_is_not_replaced_by_an_id_that_was_stored_after_the_cut() {
+    let Outage { mut script, stored, .. } = outage(&["a"], &["a"; 6]);
+    script.answer_inquiry(|_| true);
+    let resent = script.sends();
+    resent[..5].iter().for_each(|send| script.accept(send.correlation_id));
+    script.cut("node");
+    script.agree();
+    let [asked] = &script.answer_inquiry(|_| true)[..] else { panic!() };
+    assert_eq!(asked.headers.properties, stored[0].message.headers.properties);
+}

@@ -178,7 +178,8 @@ impl Message {
     }
 
     /// The broker drops a message whose id it has seen lately on that address, so a send that was
-    /// in doubt can be repeated. In a transaction, such a message fails the commit.
+    /// in doubt can be repeated before 20,000 other messages with such an id have reached it. In a
+    /// transaction, a second copy fails the commit.
     ///
     /// A received message is sent on without the id that it came with, or the broker would drop it
     /// from a retry or a replay of the dead-letter queue. Set the id again to keep it.

@@ -8,7 +8,8 @@ use std::{
 use bytes::BytesMut;
 
 use super::{
-    ClientSettings, Event, RequestId, buffers::Buffers, events::Events, recovery::TemporaryQueues,
+    ClientSettings, Event, RequestId, buffers::Buffers, events::Events, producing::Witnesses,
+    recovery::TemporaryQueues,
 };
 use crate::{JavaString, Version};
 
@@ -25,6 +26,7 @@ pub(super) struct Link {
     /// The time that the caller gave last.
     pub(super) now: Instant,
     pub(super) temporary_queues: TemporaryQueues,
+    pub(super) witnesses: Witnesses,
     last_request: i64,
     draws: u64,
 }
@@ -39,6 +41,7 @@ impl Link {
             buffers: Buffers::default(),
             now,
             temporary_queues: TemporaryQueues::default(),
+            witnesses: Witnesses::default(),
             last_request: 0,
             draws: 0,
         }

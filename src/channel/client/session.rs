@@ -291,7 +291,7 @@ impl SessionState {
             Some(purpose) => self.conclude(link, purpose, answer.result)?,
             None => return Err(ConnectionError::StrayReply(answer.packet_type)),
         }
-        self.sending.unsettled.forget_stored(self.requests.len());
+        self.sending.forget_stored(link, self.requests.len());
         Ok(())
     }
 

@@ -21,22 +21,28 @@ async fn durable_sends_arrive_once_and_in_order_through_many_cuts() {
 
 #[tokio::test]
 async fn a_send_is_in_doubt_rather_than_doubled_once_the_broker_has_forgotten_its_id() {
-    for (others, is_remembered) in [(100, true), (20_001, false)] {
+    for (others, is_remembered, id) in
+        [(100, true, None), (20_001, false, None), (20_001, false, Some("own"))]
+    {
         let (broker, direct) = connect().await;
         let relay = Relay::to(broker.local_addr()).await;
-        let connection = Connection::open(&relay.url).await.unwrap();
+        // No timer is to rescue a send that is left unwritten.
+        let url = format!("{}&connectionTTL=-1&callTimeout=600000", relay.url);
+        let connection = Connection::open(url).await.unwrap();
+        connection.producer(Q).await.unwrap().send("0").await.unwrap();
         let producer = connection.producer(Q).await.unwrap();
-        producer.send("0").await.unwrap();
+        producer.send(Message::from("0").with_durable(false)).await.unwrap();
+        let message = id.into_iter().fold(Message::from("1"), Message::with_duplicate_id);
 
         relay.deafen();
         let outage = async {
-            while browse(&direct, "q").await.len() < 2 {}
+            while browse(&direct, "q").await.len() < 3 {}
             let crowd = direct.producer(Q).await.unwrap();
             let sends = join_all((0..others).map(|_| crowd.send("2"))).await;
             sends.into_iter().for_each(Result::unwrap);
             relay.cut();
         };
-        match soon(async { tokio::join!(producer.send("1"), outage) }).await.0 {
+        match soon(async { tokio::join!(producer.send(message), outage) }).await.0 {
             Ok(()) => assert!(is_remembered),
             Err(Error::InDoubt(cause)) => {
                 assert!(!is_remembered && matches!(*cause, Error::Forgotten))
@@ -44,7 +50,7 @@ async fn a_send_is_in_doubt_rather_than_doubled_once_the_broker_has_forgotten_it
             Err(other) => panic!("{other}"),
         }
         soon(producer.send("3")).await.unwrap();
-        assert_eq!(browse(&direct, "q").await, [&[0, 1], &vec![2; others][..], &[3]].concat());
+        assert_eq!(browse(&direct, "q").await, [&[0, 0, 1], &vec![2; others][..], &[3]].concat());
     }
 }
 

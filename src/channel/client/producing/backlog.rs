@@ -6,11 +6,12 @@
 
 use std::{
     boxed::Box,
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::{Duration, Instant},
+    vec::Vec,
 };
 
-use super::transfer::Transfer;
+use super::{Witness, transfer::Transfer};
 use crate::{SimpleString, Version, channel::client::RequestId};
 
 /// Credit limits what a broker has yet to handle to a few milliseconds of work for each address.
@@ -94,9 +95,12 @@ impl Backlog {
         self.queue.pop_front()
     }
 
-    /// Those that its messages are for.
-    pub(super) fn addresses(&self) -> BTreeSet<SimpleString> {
-        self.queue.iter().map(|transfer| transfer.address().detach()).collect()
+    /// For each address, that of its oldest message.
+    pub(super) fn witnesses(&self) -> Vec<Witness> {
+        let newest_first = self.queue.iter().rev();
+        let mut oldest = BTreeMap::new();
+        oldest.extend(newest_first.filter_map(|it| Some((it.address().detach(), it.witness?))));
+        oldest.into_iter().map(|(address, resend_id)| Witness { address, resend_id }).collect()
     }
 
     /// Ends the inquiry, and takes out the messages for the addresses whose ids are `forgotten`.

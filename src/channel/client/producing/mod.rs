@@ -29,7 +29,7 @@ use std::{
 };
 
 pub(super) use routes::{Destination, RouteId};
-pub(super) use witnesses::Witness;
+pub(super) use witnesses::{Witness, Witnesses};
 
 use self::{
     backlog::Backlog,
@@ -41,7 +41,6 @@ use self::{
     send::{History, Receipt},
     transfer::{CHUNK_SIZE, Transfer},
     unsettled::Unsettled,
-    witnesses::Witnesses,
 };
 use super::{
     Error, Event, Producer, ProducerSettings, Readiness, Reply, RequestId, SendMode,
@@ -321,6 +320,16 @@ impl Sending {
         self.settle(cx, send, failure);
     }
 
+    /// Follows every reply of the session, which leaves so many requests `open`.
+    #[inline]
+    pub(super) fn forget_stored(&mut self, link: &mut Link, open: usize) {
+        self.unsettled.forget_stored(open, |copy| {
+            if !copy.send.has_own_id {
+                link.witnesses.record(copy.address(), self.intake.resend_id(copy.send.id));
+            }
+        });
+    }
+
     pub(super) fn handle_chunk_reply(
         &mut self,
         cx: &mut Context,
@@ -466,6 +475,10 @@ impl Sending {
             }
         }
 
+        // Chosen now, since other sessions may store later ids before this one resumes.
+        for transfer in &mut to_resend {
+            transfer.witness = transfer.witness.or(cx.link.witnesses.of(transfer.address()));
+        }
         self.backlog.handle_cut(to_resend, cx.link.version);
         self.routes.handle_cut(cx.link, error);
     }
@@ -476,15 +489,11 @@ impl Sending {
     pub(super) fn resume(&mut self, cx: &mut Context, left_behind: Option<Error>) -> Vec<Witness> {
         if let Some(error) = left_behind {
             self.drop_backlog(cx, &error);
-            self.unsettled.witnesses = Witnesses::default();
+            cx.link.witnesses = Witnesses::default();
         }
         self.producers.announce_all(cx.link, cx.requests);
         self.credits.reset();
-        let witness = |address: SimpleString| {
-            let resend_id = self.intake.resend_id(self.unsettled.witnesses.of(&address)?);
-            Some(Witness { address, resend_id })
-        };
-        let witnesses: Vec<_> = self.backlog.addresses().into_iter().filter_map(witness).collect();
+        let witnesses = self.backlog.witnesses();
         self.backlog.resume(cx.link.now, !witnesses.is_empty());
         witnesses
     }

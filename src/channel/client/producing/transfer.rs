@@ -24,6 +24,8 @@ const KEPT: Version = Version::LATEST;
 
 pub(super) struct Transfer {
     pub(super) send: Send,
+    /// Once it has met a cut: an id that the broker had stored for its address by then.
+    pub(super) witness: Option<u128>,
     /// The frame of the message, or the one that opens a large message.
     head: Vec<u8>,
     head_written: bool,
@@ -51,7 +53,7 @@ impl Transfer {
     #[inline]
     pub(super) fn whole(send: Send, message: Message<&[u8]>, buffer: Vec<u8>) -> Self {
         let head = keep(&SendMessage::new(message), buffer);
-        Self { send, size: head.len(), head, head_written: false, upload: None }
+        Self { send, witness: None, size: head.len(), head, head_written: false, upload: None }
     }
 
     /// An upload is settled in every mode, since only a reply tells that no chunk is missing.
@@ -61,7 +63,14 @@ impl Transfer {
             send.mode = SendMode::Pipeline;
         }
         let head = keep(&SendLarge::new(headers), Vec::new());
-        Self { send, size: head.len(), head, head_written: false, upload: Some(Upload::default()) }
+        Self {
+            send,
+            witness: None,
+            size: head.len(),
+            head,
+            head_written: false,
+            upload: Some(Upload::default()),
+        }
     }
 
     /// Makes this a copy of another message, in the same memory.

@@ -11,7 +11,6 @@ use super::{
     RouteId,
     send::{History, Receipt, Send},
     transfer::Transfer,
-    witnesses::Witnesses,
 };
 use crate::{channel::client::Error, message::Message};
 
@@ -41,7 +40,6 @@ pub(in crate::channel::client) struct Unsettled {
     max_copied_bytes: usize,
     spares: VecDeque<Box<Transfer>>,
     spare_bytes: usize,
-    pub(super) witnesses: Witnesses,
 }
 
 impl Unsettled {
@@ -123,14 +121,12 @@ impl Unsettled {
         Some((send, failure))
     }
 
-    /// Follows every reply of the session, which leaves so many requests `open`.
+    /// Lets go of the accepted copies that are surely `stored`, now that so many requests are `open`.
     #[inline]
-    pub(in crate::channel::client) fn forget_stored(&mut self, open: usize) {
+    pub(super) fn forget_stored(&mut self, open: usize, mut stored: impl FnMut(&Transfer)) {
         let (now, needed) = (self.replies, WRITES_PER_REQUEST * open as u64);
         while let Some((_, copy)) = self.accepted.pop_front_if(|(then, _)| now - *then >= needed) {
-            if !copy.send.has_own_id {
-                self.witnesses.record(copy.address(), copy.send.id);
-            }
+            stored(&copy);
             self.release(copy);
         }
         self.replies += 1;
@@ -140,9 +136,8 @@ impl Unsettled {
     pub(super) fn take_all(
         &mut self,
     ) -> impl Iterator<Item = (Receipt, Option<Box<Transfer>>)> + use<> {
-        let Self { queue, accepted, witnesses, .. } =
+        let Self { queue, accepted, .. } =
             core::mem::replace(self, Self::new(self.max_copied_bytes));
-        self.witnesses = witnesses;
         let accepted = accepted.into_iter().map(|(_, copy)| (copy.send.receipt(), Some(copy)));
         accepted.chain(queue.into_iter().map(|written| (written.send, written.copy)))
     }

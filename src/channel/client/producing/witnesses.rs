@@ -1,4 +1,4 @@
-//! For each address, the last message with a resend id that the broker has stored.
+//! For each address, the last resend id that the broker has stored for any session of the client.
 //!
 //! A broker forgets an address's ids oldest first. While it knows this one, it knows those of all
 //! later messages that have reached it.
@@ -11,7 +11,6 @@ use hashbrown::HashMap;
 use super::outgoing::RESEND_ID;
 use crate::{
     SimpleString,
-    channel::client::RequestId,
     message::{Message, MessageBuilder},
 };
 
@@ -33,14 +32,14 @@ impl Witness {
 }
 
 #[derive(Default)]
-pub(super) struct Witnesses {
-    recent: HashMap<SimpleString, RequestId, RandomState>,
-    older: HashMap<SimpleString, RequestId, RandomState>,
+pub(in crate::channel::client) struct Witnesses {
+    recent: HashMap<SimpleString, u128, RandomState>,
+    older: HashMap<SimpleString, u128, RandomState>,
 }
 
 impl Witnesses {
     #[inline]
-    pub(super) fn record(&mut self, address: SimpleString<&[u8]>, id: RequestId) {
+    pub(super) fn record(&mut self, address: SimpleString<&[u8]>, id: u128) {
         if let Some(witness) = self.recent.get_mut(address.as_bytes()) {
             *witness = id;
             return;
@@ -51,7 +50,8 @@ impl Witnesses {
         self.recent.insert(address.detach(), id);
     }
 
-    pub(super) fn of(&self, address: &SimpleString) -> Option<RequestId> {
+    pub(super) fn of(&self, address: SimpleString<&[u8]>) -> Option<u128> {
+        let address = address.as_bytes();
         self.recent.get(address).or_else(|| self.older.get(address)).copied()
     }
 }
