@@ -26,9 +26,7 @@ async fn a_send_is_in_doubt_rather_than_doubled_once_the_broker_has_forgotten_it
     {
         let (broker, direct) = connect().await;
         let relay = Relay::to(broker.local_addr()).await;
-        // No timer is to rescue a send that is left unwritten.
-        let url = format!("{}&connectionTTL=-1&callTimeout=600000", relay.url);
-        let connection = Connection::open(url).await.unwrap();
+        let connection = Connection::open(&relay.url).await.unwrap();
         connection.producer(Q).await.unwrap().send("0").await.unwrap();
         let producer = connection.producer(Q).await.unwrap();
         producer.send(Message::from("0").with_durable(false)).await.unwrap();
@@ -49,7 +47,9 @@ async fn a_send_is_in_doubt_rather_than_doubled_once_the_broker_has_forgotten_it
             }
             Err(other) => panic!("{other}"),
         }
-        soon(producer.send("3")).await.unwrap();
+        // Well before a ping would wake the connection's task for it.
+        let next = tokio::time::timeout(Duration::from_secs(15), producer.send("3"));
+        next.await.expect("it hangs").unwrap();
         assert_eq!(browse(&direct, "q").await, [&[0, 0, 1], &vec![2; others][..], &[3]].concat());
     }
 }
